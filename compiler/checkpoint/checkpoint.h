@@ -1,0 +1,48 @@
+// A checkpoint as its headers describe it. No weight is read here.
+#pragma once
+
+#include <cjson/cJSON.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { MAX_RANK = 5 };
+
+typedef enum { DTYPE_F32, DTYPE_BF16, DTYPE_F16, DTYPE_FP8, DTYPE_MXFP4, DTYPE_U8, DTYPE_OTHER } Dtype;
+
+typedef struct {
+    const char *name; // Within the checkpoint's folder.
+    const char *path;
+    uint64_t bytes;
+    uint64_t header_offset, header_bytes; // The part of the file that describes its tensors.
+} Shard;
+
+// Block-scaled storage is one tensor: FP8 (e4m3) with f32 scales, or MXFP4 (two values a byte) with e8m0
+// scales.
+typedef struct Tensor {
+    const char *name;
+    const Shard *shard;
+    uint64_t offset; // Of the first element, in bytes from the start of the shard.
+    Dtype dtype;
+    int rank;
+    int64_t shape[MAX_RANK], stride[MAX_RANK]; // In elements.
+    const struct Tensor *scales;               // One for each block of the last two axes; contiguous.
+    int block_rows, block_columns;
+} Tensor;
+
+typedef struct {
+    const char *folder;
+    const char *hub_name, *hub_revision; // Set if it was found by name in the Hugging Face cache.
+    const char *config_path;
+    cJSON *config;   // With --set applied.
+    bool names_only; // An index file alone: no config, shards or shapes.
+    Shard *shards;
+    int shard_count;
+    Tensor *tensors;
+    int tensor_count;
+} Checkpoint;
+
+// `model` is a folder, a name in the Hugging Face cache, or an index file. `settings` are KEY=VALUE.
+Checkpoint *checkpoint_open(const char *model, const char *const *settings, int setting_count);
+
+int dtype_bits(Dtype dtype);
+const char *dtype_name(Dtype dtype);

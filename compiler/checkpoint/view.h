@@ -1,0 +1,22 @@
+// A weight is a view of a tensor, so stacked, fused, flat and transposed storage all look alike.
+#pragma once
+
+#include "compiler/checkpoint/checkpoint.h"
+
+typedef struct {
+    const Tensor *tensor; // NULL for a weight that the model does not have.
+    int64_t offset;       // In elements, from the tensor's first.
+    int rank;
+    int64_t shape[MAX_RANK], stride[MAX_RANK];
+} View;
+
+View view_of(const Tensor *tensor);
+int64_t view_elements(View view);
+
+// Item `index` along `axis`, without that axis.
+View view_select(View view, int axis, int64_t index);
+
+// `count` items along `axis`, from `first`, `step` apart.
+View view_slice(View view, int axis, int64_t first, int64_t count, int64_t step);
+
+View view_transpose(View view, int axis, int other_axis);

@@ -1,0 +1,46 @@
+// Bad input ends the compiler with one message; our own bugs assert.
+#include "compiler/support/fail.h"
+
+#include "compiler/support/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static _Thread_local jmp_buf *current_trap;
+static _Thread_local char message[2048];
+
+static void message_print(void) {
+    fputs("moecc: ", stderr);
+    text_print_safely(stderr, message);
+    fputc('\n', stderr);
+}
+
+void fail(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    if (current_trap)
+        longjmp(*current_trap, 1);
+    message_print();
+    exit(1);
+}
+
+void warn_user(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    message_print();
+}
+
+jmp_buf *fail_trap(jmp_buf *trap) {
+    jmp_buf *before = current_trap;
+    current_trap = trap;
+    return before;
+}
+
+const char *fail_message(void) {
+    return message;
+}

@@ -1,0 +1,17 @@
+// Reading whole input files.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+// True also for a broken link, so that reading it names the fault.
+bool file_exists(const char *path);
+
+// The file's bytes with a NUL after them. Fails on anything but a regular file of at most `limit` bytes.
+char *file_read(const char *path, size_t limit, size_t *length);
+
+// Notes a file that shapes the output. file_read() does so itself.
+void file_note_input(const char *path);
+
+// The files noted so far, in order, for dependency files and provenance.
+const char **file_inputs(int *count);

@@ -1,0 +1,85 @@
+// Strings, and ways to print a stranger's text so that it stays text.
+#include "compiler/support/text.h"
+
+#include "compiler/support/memory.h"
+
+#include <stdarg.h>
+#include <string.h>
+#include <utf8proc.h>
+
+enum { LITERAL_COLUMNS = 100 };
+
+char *text_format(const char *format, ...) {
+    va_list measured, printed;
+    va_start(measured, format);
+    va_copy(printed, measured);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, measured) + 1;
+    char *text = allocate(size, 1);
+    vsnprintf(text, size, format, printed);
+    va_end(printed);
+    va_end(measured);
+    return text;
+}
+
+bool text_equals(const char *text, const char *other) {
+    return text && other && strcmp(text, other) == 0;
+}
+
+bool text_starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *end) {
+    size_t length = strlen(text), end_length = strlen(end);
+    return length >= end_length && strcmp(text + length - end_length, end) == 0;
+}
+
+void text_print_safely(FILE *out, const char *text) {
+    const utf8proc_uint8_t *at = (const utf8proc_uint8_t *)text, *end = at + strlen(text);
+    while (at < end) {
+        utf8proc_int32_t character = 0;
+        utf8proc_ssize_t length = utf8proc_iterate(at, end - at, &character);
+        if (length < 0 || utf8proc_category(character) == UTF8PROC_CATEGORY_CC)
+            fprintf(out, "\\x%02x", *at++);
+        else
+            at += fwrite(at, 1, (size_t)length, out) ? length : end - at;
+    }
+}
+
+void text_print_c_literal(FILE *out, const void *bytes, size_t length) {
+    char line[LITERAL_COLUMNS + 4];
+    int used = 0;
+    fputc('"', out);
+    for (size_t i = 0; i < length; i++) {
+        if (used >= LITERAL_COLUMNS) {
+            fprintf(out, "%.*s\"\n    \"", used, line);
+            used = 0;
+        }
+        unsigned char byte = ((const unsigned char *)bytes)[i];
+        if (byte < ' ' || byte > '~') {
+            line[used++] = '\\';
+            for (int shift = 6; shift >= 0; shift -= 3)
+                line[used++] = (char)('0' + (byte >> shift & 7));
+            continue;
+        }
+        if (byte == '"' || byte == '\\' || byte == '?') // A question mark could start a trigraph.
+            line[used++] = '\\';
+        line[used++] = (char)byte;
+    }
+    fprintf(out, "%.*s\"", used, line);
+}
+
+void text_print_c_string(FILE *out, const char *text) {
+    if (text)
+        text_print_c_literal(out, text, strlen(text));
+    else
+        fputs("NULL", out);
+}
+
+char *text_for_comment(const char *text) {
+    char *copy = text_format("%s", text);
+    for (char *at = copy; *at; at++)
+        if (*at < ' ' || *at > '~' || strchr("\\?*", *at))
+            *at = '_';
+    return copy;
+}

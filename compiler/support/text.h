@@ -1,0 +1,23 @@
+// Strings, and ways to print a stranger's text so that it stays text.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+
+char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+bool text_equals(const char *text, const char *other);
+bool text_starts_with(const char *text, const char *start);
+bool text_ends_with(const char *text, const char *end);
+
+// For a terminal: control characters and invalid UTF-8 become \xNN.
+void text_print_safely(FILE *out, const char *text);
+
+// A C string literal of any bytes, in plain ASCII, broken over lines when long.
+void text_print_c_literal(FILE *out, const void *bytes, size_t length);
+
+// The same for a string, or NULL for none.
+void text_print_c_string(FILE *out, const char *text);
+
+// A copy that is safe inside a C line comment: anything unusual becomes '_'.
+char *text_for_comment(const char *text);

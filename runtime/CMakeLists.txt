@@ -1,0 +1,6 @@
+pkg_check_modules(RUNTIME_LIBRARIES REQUIRED IMPORTED_TARGET jansson libpcre2-8 libutf8proc libxxhash libevent libevent_pthreads)
+
+file(GLOB_RECURSE layers CONFIGURE_DEPENDS *.c)
+add_library(moecc-runtime STATIC ${layers})
+set_target_properties(moecc-runtime PROPERTIES OUTPUT_NAME moecc)
+target_link_libraries(moecc-runtime PUBLIC PkgConfig::RUNTIME_LIBRARIES gomp m)

@@ -1,0 +1,4 @@
+// The C API of a model compiled by moecc. Functions return a status, never exit, and share no global state.
+#pragma once
+
+#include "moecc/model.h"

@@ -1,0 +1,106 @@
+// Models, sequences and the forward step.
+// Threads may share a model (their steps take turns); a sequence belongs to one thread at a time.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+#define MOE_API extern "C" __attribute__((visibility("default")))
+#else
+#define MOE_API __attribute__((visibility("default")))
+#endif
+
+typedef enum {
+    MOE_OK,
+    MOE_INVALID,      // A wrong argument or input.
+    MOE_NO_MEMORY,    // Nothing was changed, and the call may be repeated.
+    MOE_BAD_WEIGHTS,  // Missing, changed or unreadable.
+    MOE_UNSUPPORTED,  // This model or CPU cannot do that.
+    MOE_CONTEXT_FULL, // The sequence would outgrow the context.
+} MoeStatus;
+
+// Where a failing call explains itself. Pass NULL if the status is enough.
+typedef struct {
+    char message[1024];
+} MoeError;
+
+typedef struct MoeProgram MoeProgram;
+typedef struct MoeModel MoeModel;
+typedef struct MoeSequence MoeSequence;
+
+// Zero or NULL picks each default.
+typedef struct {
+    int threads;         // Default: the cores that the process may use.
+    int chunk;           // Most causal positions in one forward step.
+    int context;         // Most positions in a sequence. Default: the model's own.
+    const char *isa;     // "avx512", "avx2" or "neon". Default: the best that the CPU has.
+    const char *weights; // The folder of the weights. Default: where the build left them.
+} MoeOptions;
+
+typedef struct {
+    const char *name, *isa;
+    int threads, chunk, context;
+    int vocabulary;         // Token ids are below this.
+    int channels;           // Tokens at each position: 1 for text. A row of logits is [channels][vocabulary].
+    int encoder_vocabulary; // 0 without an encoder.
+    int encoder_context;
+    int spout_width; // 0 without a spout.
+    bool prefix_attention;
+    uint64_t bytes_per_token; // Weight bytes read to decode one position.
+} MoeModelInfo;
+
+// The model that was compiled into this executable or library.
+MOE_API const MoeProgram *moe_program(void);
+
+MOE_API MoeStatus moe_model_open(const MoeProgram *program, const MoeOptions *options, MoeModel **model,
+                                 MoeError *error);
+MOE_API const MoeModelInfo *moe_model_info(const MoeModel *model);
+
+// Free the model's sequences first.
+MOE_API void moe_model_close(MoeModel *model);
+
+MOE_API MoeStatus moe_sequence_create(MoeModel *model, MoeSequence **sequence, MoeError *error);
+MOE_API void moe_sequence_free(MoeSequence *sequence);
+
+// A copy that shares the cache until either one writes to it.
+MOE_API MoeStatus moe_sequence_fork(const MoeSequence *sequence, MoeSequence **copy, MoeError *error);
+
+// The positions fed so far, and their tokens as [length][channels].
+MOE_API int moe_sequence_length(const MoeSequence *sequence);
+MOE_API const int32_t *moe_sequence_tokens(const MoeSequence *sequence);
+
+// Memory that the sequence's cache holds, shared pages included.
+MOE_API size_t moe_sequence_bytes(const MoeSequence *sequence);
+
+// Forgets all but the first `length` positions. Where recurrent state or a sliding window has moved past
+// that point, the next step first recomputes from the mark, or else from the start.
+MOE_API MoeStatus moe_sequence_truncate(MoeSequence *sequence, int length, MoeError *error);
+
+// Keeps the present state as the one to recompute from. It is free for a model that never recomputes.
+MOE_API MoeStatus moe_sequence_mark(MoeSequence *sequence, MoeError *error);
+
+// Positions that the next step must recompute before it reaches its own.
+MOE_API int moe_sequence_backlog(const MoeSequence *sequence);
+
+// Runs the encoder for an empty sequence. A model that has one needs this before any step.
+MOE_API MoeStatus moe_sequence_encode(MoeSequence *sequence, const int32_t *tokens, int count,
+                                      MoeError *error);
+
+// Conditions an empty sequence on spout_width values. They take one position of the context.
+MOE_API MoeStatus moe_sequence_spout(MoeSequence *sequence, const float *values, int count, MoeError *error);
+
+// New positions for one sequence.
+typedef struct {
+    MoeSequence *sequence;
+    const int32_t *tokens; // [count][channels]
+    int count;
+    int prefix;     // With prefix attention: the first positions of an empty sequence that see each other.
+    int logit_rows; // How many of the last positions want logits.
+    float *logits;  // [logit_rows][channels][vocabulary]
+} MoeInput;
+
+// Feeds distinct sequences together, in as many chunks as it takes. The logits of a position are the same
+// bits whatever else is in the batch. On failure, no sequence has grown.
+MOE_API MoeStatus moe_step(MoeModel *model, const MoeInput *inputs, int count, MoeError *error);

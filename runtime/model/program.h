@@ -1,0 +1,37 @@
+// What a generated model.c tells the runtime about itself.
+#pragma once
+
+#include "moecc/model.h"
+
+enum { MOE_FILE_ALIGNMENT = 2 << 20 }; // A huge page.
+
+// Each is defined by the layer that reads it.
+typedef struct MoeWeightSource MoeWeightSource; // Files to map, where to find them, and provenance.
+typedef struct MoeTokenizer MoeTokenizer;
+typedef struct MoeGeneration MoeGeneration; // Sampling defaults, stop tokens and the prompt format.
+typedef struct MoeChat MoeChat;
+typedef struct MoeSpeech MoeSpeech;
+
+typedef struct {
+    uint64_t parameters, active_parameters;
+    uint64_t weight_bytes, expert_bytes; // All weights, and the routed experts among them.
+    uint64_t bytes_per_token;
+    uint64_t cache_bytes_per_position;
+} MoeFootprint;
+
+struct MoeProgram {
+    const char *name, *model_type, *quant;
+    int vocabulary, channels, context;
+    int encoder_vocabulary, encoder_context;
+    int spout_width;
+    bool prefix_attention;
+    MoeFootprint footprint;
+    const struct MoeLayout *layout;
+    const MoeWeightSource *weight_source;
+    const MoeGeneration *generation;
+    const MoeTokenizer *tokenizer; // These three may be NULL.
+    const MoeChat *chat;
+    const MoeSpeech *speech;
+};
+
+const MoeProgram *moe_model_program(const MoeModel *model);

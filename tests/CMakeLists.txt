@@ -1,0 +1,19 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# Each unit/NAME_test.c is a cmocka program, and each end_to_end/NAME_test.sh a script that is given moecc.
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
+foreach(source IN LISTS unit_tests)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+    target_link_libraries(${name} PRIVATE PkgConfig::CMOCKA moecc-stages moecc-runtime)
+    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES LABELS unit)
+endforeach()
+
+file(GLOB end_to_end_tests CONFIGURE_DEPENDS end_to_end/*_test.sh)
+foreach(script IN LISTS end_to_end_tests)
+    get_filename_component(name ${script} NAME_WE)
+    add_test(NAME end_to_end/${name} COMMAND bash ${script} ${PROJECT_BINARY_DIR}/moecc)
+    set_tests_properties(end_to_end/${name} PROPERTIES LABELS end_to_end)
+endforeach()
