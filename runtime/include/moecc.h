@@ -2,3 +2,4 @@
 #pragma once
 
 #include "moecc/model.h"
+#include "moecc/text.h"

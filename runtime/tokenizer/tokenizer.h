@@ -1,0 +1,23 @@
+// A tokenizer that is ready to use: its tables and its compiled patterns. Threads may share it.
+#pragma once
+
+#include "moecc/text.h"
+#include "runtime/model/program.h"
+
+typedef struct MoeTokenizerState MoeTokenizerState;
+
+// With no tokenizer, the state is NULL. Every function here takes that.
+MoeStatus moe_tokenizer_open(const MoeTokenizer *tokenizer, MoeTokenizerState **state, MoeError *error);
+void moe_tokenizer_close(MoeTokenizerState *state);
+
+// The functions of moecc/text.h, on a state instead of a model.
+MoeStatus moe_tokenizer_encode(const MoeTokenizerState *state, const char *text, size_t length,
+                               const MoeTokenizeOptions *options, MoeTokens *tokens, MoeError *error);
+MoeStatus moe_tokenizer_decode(const MoeTokenizerState *state, const int32_t *ids, int count,
+                               const MoeDecodeOptions *options, char **text, size_t *length, MoeError *error);
+MoeStatus moe_tokenizer_decoder(const MoeTokenizerState *state, const MoeDecodeOptions *options,
+                                MoeDecoder **decoder, MoeError *error);
+int moe_tokenizer_count(const MoeTokenizerState *state);
+MoeTokenKind moe_tokenizer_kind(const MoeTokenizerState *state, int32_t id);
+const char *moe_tokenizer_bytes(const MoeTokenizerState *state, int32_t id, size_t *length);
+int32_t moe_tokenizer_find(const MoeTokenizerState *state, const char *text);
