@@ -1,0 +1,19 @@
+// What a checkpoint says about generating, as the compiler writes it into model.c.
+#pragma once
+
+#include "moecc/generate.h"
+#include "runtime/model/program.h"
+
+typedef struct {
+    const int32_t *ids;
+    int count;
+} MoeTokenList;
+
+struct MoeGeneration {
+    MoeSampling sampling;
+    float guidance_scale; // 0 if the checkpoint gives none, as for the two lengths.
+    int max_length, max_new_tokens;
+    MoeTokenList stop_tokens;
+    MoeTokenList encoder_start, encoder_end; // Around a text prompt, in place of the tokenizer's own.
+    MoeTokenList decoder_start;
+};

@@ -1,0 +1,147 @@
+// Sampling, and an engine that turns prompts into streamed answers.
+// A sampler or an engine belongs to one thread at a time.
+#pragma once
+
+#include "moecc/model.h"
+
+enum { MOE_MAX_TOP_LOGPROBS = 20, MOE_MAX_STOP_TEXTS = 16, MOE_MAX_STOP_BYTES = 4096 };
+
+typedef struct {
+    int32_t token;
+    float bias; // Added to the token's logit. Minus infinity bans it.
+} MoeLogitBias;
+
+// Applied in the order of the fields, as transformers does. Zero turns each off, so all zeros is greedy.
+typedef struct {
+    const MoeLogitBias *biases;
+    int bias_count;
+    float repetition_penalty;                  // For tokens of the prompt and the answer; 1 is off too.
+    float presence_penalty, frequency_penalty; // For tokens of the answer, as OpenAI defines them.
+    float temperature;
+    int top_k;
+    float top_p; // 1 is off too.
+    float min_p;
+    uint64_t seed; // The same seed and logits give the same tokens on every CPU.
+} MoeSampling;
+
+// The checkpoint's own settings, with a fresh random seed.
+MOE_API MoeSampling moe_sampling_defaults(const MoeProgram *program);
+
+typedef struct MoeSampler MoeSampler;
+
+MOE_API MoeStatus moe_sampler_create(int vocabulary, const MoeSampling *sampling, MoeSampler **sampler,
+                                     MoeError *error);
+MOE_API void moe_sampler_free(MoeSampler *sampler);
+
+// Shows the repetition penalty the prompt.
+MOE_API MoeStatus moe_sampler_note_prompt(MoeSampler *sampler, const int32_t *tokens, int count,
+                                          MoeError *error);
+
+// Picks the next token, and counts it for the penalties. A logit may be minus infinity, but not all of them.
+MOE_API MoeStatus moe_sampler_draw(MoeSampler *sampler, const float *logits, int32_t *token, MoeError *error);
+
+// A prompt under transformers' names.
+typedef struct {
+    const int32_t *input_ids; // They go to the encoder, if the model has one.
+    int input_count;
+    const int32_t *decoder_input_ids; // With an encoder. Default: the model's start tokens.
+    int decoder_input_count;
+    int prefix; // With prefix attention: how many of the first input_ids see each other.
+    const float *spout;
+    int spout_count;
+} MoePrompt;
+
+// Tokenizes UTF-8 text and wraps it as the model expects. `prefix` is NULL, or text that a model with prefix
+// attention reads in both directions before `text`.
+MOE_API MoeStatus moe_prompt_from_text(const MoeProgram *program, const char *text, size_t length,
+                                       const char *prefix, MoePrompt *prompt, MoeError *error);
+
+// For a prompt that moe_prompt_from_text() made.
+MOE_API void moe_prompt_free(MoePrompt *prompt);
+
+typedef enum {
+    MOE_FINISH_NONE,       // The answer goes on.
+    MOE_FINISH_STOP_TOKEN, // Or the schema's value is complete.
+    MOE_FINISH_STOP_TEXT,
+    MOE_FINISH_LENGTH, // max_tokens, or the end of the context.
+    MOE_FINISH_ERROR,
+} MoeFinish;
+
+typedef struct {
+    int32_t token;
+    float logprob; // Of the model's own distribution, before any sampling setting.
+} MoeLogprob;
+
+typedef struct {
+    int prompt_tokens;                   // The encoder's and the decoder's.
+    int cached_tokens;                   // Those of the prompt that an earlier request had computed.
+    int read_tokens;                     // Those of the prompt that are done, for progress.
+    int completion_tokens;               // A stop token included.
+    int drafted_tokens, accepted_tokens; // Speculation's guesses, and the right ones.
+} MoeUsage;
+
+// One for each token of the answer, and one without a token for each chunk of a long prompt and for an error.
+// Its pointers are valid during the call only.
+typedef struct {
+    int32_t token;    // -1 for none.
+    const char *text; // What may be shown now: whole UTF-8 with a NUL after it, often empty.
+    size_t length;
+    float logprob; // These three are set if the request asked for them.
+    const MoeLogprob *top_logprobs;
+    int top_logprob_count;
+    MoeFinish finish; // Set in the request's last event.
+    MoeUsage usage;
+    MoeStatus status; // With MOE_FINISH_ERROR, what went wrong.
+    const char *message;
+} MoeEvent;
+
+// Returns false to cancel the request. It may add and cancel requests, but not advance or free the engine.
+typedef bool MoeListener(void *context, const MoeEvent *event);
+
+// The engine copies all that it needs.
+typedef struct {
+    MoePrompt prompt;
+    MoeSampling sampling;
+    int max_tokens;                // 0: until the context is full.
+    const char *const *stop_texts; // The answer ends before the first of these.
+    int stop_text_count;
+    const int32_t *stop_tokens; // Besides the model's own. A stop token has no text.
+    int stop_token_count;
+    const char *schema;       // A JSON schema that the answer must fit; {"type": "object"} for any object.
+    const char *schema_after; // The schema binds only what follows this text, such as "</think>".
+    bool keep_special_tokens; // In the text.
+    bool logprobs;
+    int top_logprobs;
+    MoeListener *listener;
+    void *context;
+} MoeRequest;
+
+// Zero picks each default.
+typedef struct {
+    int max_running;    // Requests in one step; later ones wait their turn. Default: 16.
+    int prompt_chunk;   // Most prompt tokens in a step that also decodes. Default: 128.
+    size_t cache_bytes; // Most memory kept from finished requests for their prefixes. Default: 1 GiB.
+    bool no_speculation;
+} MoeEngineOptions;
+
+typedef struct MoeEngine MoeEngine;
+
+MOE_API MoeStatus moe_engine_create(MoeModel *model, const MoeEngineOptions *options, MoeEngine **engine,
+                                    MoeError *error);
+
+// Drops any requests that are left, with no further event.
+MOE_API void moe_engine_free(MoeEngine *engine);
+
+// Checks a request and queues it, with no model work. A prompt that is too long gives MOE_CONTEXT_FULL, and
+// a schema that cannot be enforced MOE_UNSUPPORTED. `id` may be NULL; ids are not 0 and never come again.
+MOE_API MoeStatus moe_engine_add(MoeEngine *engine, const MoeRequest *request, uint64_t *id, MoeError *error);
+
+// The request gets no further event. An id that has finished is ignored.
+MOE_API void moe_engine_cancel(MoeEngine *engine, uint64_t id);
+
+// Makes one forward step over the running requests and calls their listeners. An answer is the same whatever
+// else runs. A failure ends the requests that it hits, through their listeners. Returns moe_engine_pending().
+MOE_API int moe_engine_advance(MoeEngine *engine);
+
+// Requests that run or wait.
+MOE_API int moe_engine_pending(const MoeEngine *engine);
