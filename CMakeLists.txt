@@ -16,9 +16,25 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-add_compile_options(-Wall -Wextra -Werror -ffp-contract=off)
+add_compile_options(-Wall -Wextra -Werror -ffp-contract=off -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_compile_definitions(_GNU_SOURCE MOECC_VERSION="${PROJECT_VERSION}")
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime/include)
+
+set(MOECC_SANITIZE "" CACHE STRING "Sanitizers for moecc and all that it compiles, such as address,undefined")
+option(MOECC_FUZZ "Build the libFuzzer targets" OFF)
+if(MOECC_SANITIZE)
+    add_compile_options(-fsanitize=${MOECC_SANITIZE} -fno-sanitize-recover=all -O1 -gline-tables-only)
+    add_link_options(-fsanitize=${MOECC_SANITIZE})
+endif()
+if(MOECC_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+add_link_options(-fuse-ld=lld)
+
+# What moecc needs to build a model: the templates, the runtime's sources and its archive.
+# The folder has this name within the build tree and within an installation.
+set(MOECC_HOME lib/moecc)
+string(REPLACE _ - MOECC_HOST ${CMAKE_SYSTEM_PROCESSOR})
 
 find_package(PkgConfig REQUIRED)
 add_subdirectory(runtime)

@@ -1,0 +1,35 @@
+// moecc's command line.
+#pragma once
+
+#include "compiler/plan/plan.h"
+
+typedef enum { PRODUCT_SOURCE, PRODUCT_EXECUTABLE, PRODUCT_LIBRARY } Product;
+typedef enum { TARGET_X86_64, TARGET_AARCH64 } Target;
+typedef enum { REPORT_TEXT, REPORT_JSON, REPORT_DOT } Report;
+
+#ifdef __aarch64__
+#define TARGET_HOST TARGET_AARCH64
+#else
+#define TARGET_HOST TARGET_X86_64
+#endif
+
+typedef struct {
+    bool inspect;
+    Report report;
+    const char *model, *codec, *like;
+    const char **settings; // Each is KEY=VALUE.
+    int setting_count;
+    Quant quant;
+    Target target;
+    bool embed, mpi;
+    const char *output, *depfile;
+    Product product; // What the output's name asks for.
+} Options;
+
+// Exits after --help or --version, and with status 2 on wrong usage.
+Options options_parse(int count, char **arguments);
+
+// The flags that shape the model, in one spelling and order, and with no path.
+const char *options_describe(const Options *options);
+
+const char *target_name(Target target);
