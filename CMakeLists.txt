@@ -34,7 +34,6 @@ add_link_options(-fuse-ld=lld)
 # What moecc needs to build a model: the templates, the runtime's sources and its archive.
 # The folder has this name within the build tree and within an installation.
 set(MOECC_HOME lib/moecc)
-string(REPLACE _ - MOECC_HOST ${CMAKE_SYSTEM_PROCESSOR})
 
 find_package(PkgConfig REQUIRED)
 add_subdirectory(runtime)

@@ -2,5 +2,13 @@ find_package(OpenMP REQUIRED)
 pkg_check_modules(COMPILER_LIBRARIES REQUIRED IMPORTED_TARGET libcjson sleef minizip libxxhash libutf8proc libpcre2-8)
 
 file(GLOB stages CONFIGURE_DEPENDS */*.c)
-add_library(moecc-stages STATIC ${stages})
-target_link_libraries(moecc-stages PUBLIC PkgConfig::COMPILER_LIBRARIES OpenMP::OpenMP_C m)
+add_library(moecc-stages STATIC ${stages} options.c)
+target_compile_definitions(moecc-stages PRIVATE MOECC_HOME="${MOECC_HOME}"
+                           $<$<BOOL:${MOECC_SANITIZE}>:MOECC_SANITIZE="${MOECC_SANITIZE}">)
+target_link_libraries(moecc-stages PUBLIC moecc-runtime PkgConfig::COMPILER_LIBRARIES OpenMP::OpenMP_C m)
+
+add_executable(moecc EXCLUDE_FROM_ALL main.c)
+target_link_libraries(moecc PRIVATE moecc-stages)
+target_link_options(moecc PRIVATE LINKER:--as-needed)
+
+add_subdirectory(package)

@@ -1,11 +1,10 @@
 // moecc's command line.
 #pragma once
 
-#include "compiler/plan/plan.h"
+#include "compiler/inspect/inspect.h"
 
 typedef enum { PRODUCT_SOURCE, PRODUCT_EXECUTABLE, PRODUCT_LIBRARY } Product;
 typedef enum { TARGET_X86_64, TARGET_AARCH64 } Target;
-typedef enum { REPORT_TEXT, REPORT_JSON, REPORT_DOT } Report;
 
 #ifdef __aarch64__
 #define TARGET_HOST TARGET_AARCH64
@@ -15,7 +14,7 @@ typedef enum { REPORT_TEXT, REPORT_JSON, REPORT_DOT } Report;
 
 typedef struct {
     bool inspect;
-    Report report;
+    InspectFormat format;
     const char *model, *codec, *like;
     const char **settings; // Each is KEY=VALUE.
     int setting_count;

@@ -2,5 +2,7 @@ pkg_check_modules(RUNTIME_LIBRARIES REQUIRED IMPORTED_TARGET jansson libpcre2-8 
 
 file(GLOB_RECURSE layers CONFIGURE_DEPENDS *.c)
 add_library(moecc-runtime STATIC ${layers})
-set_target_properties(moecc-runtime PROPERTIES OUTPUT_NAME moecc)
+set_target_properties(moecc-runtime PROPERTIES OUTPUT_NAME moecc
+                      ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${MOECC_HOME})
+target_compile_options(moecc-runtime PRIVATE -ffunction-sections -fdata-sections)
 target_link_libraries(moecc-runtime PUBLIC PkgConfig::RUNTIME_LIBRARIES gomp m)

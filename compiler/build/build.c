@@ -1,0 +1,117 @@
+// Has Clang turn model.c into an executable or a library.
+#include "compiler/build/build.h"
+
+#include "compiler/support/fail.h"
+#include "compiler/support/memory.h"
+#include "compiler/support/output.h"
+#include "compiler/support/text.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <stdlib.h>
+#include <string.h>
+
+// model.c is compiled once for each instruction set of the target. The baseline also gives the description.
+static const struct {
+    Target target;
+    const char *flags[12];
+} tiers[] = {
+    {TARGET_X86_64, {"-mavx2", "-mfma", "-mf16c"}},
+    {TARGET_X86_64,
+     {"-mavx512f", "-mavx512bw", "-mavx512vl", "-mavx512dq", "-mavx512vnni", "-mavx512bf16", "-mfma",
+      "-mf16c", "-mprefer-vector-width=512", "-DMOE_KERNELS_ONLY"}},
+    {TARGET_AARCH64, {"-march=armv8.2-a+dotprod"}},
+};
+
+// A moecc that was built under sanitizers builds models under the same ones.
+static const char *const sanitizer_flags[] = {
+#ifdef MOECC_SANITIZE
+    "-fsanitize=" MOECC_SANITIZE, "-fno-sanitize-recover=all", "-O1", "-gline-tables-only",
+#endif
+    NULL};
+
+typedef struct {
+    const Toolchain *toolchain;
+    const Options *options;
+    Command *compiles;
+    int compile_count;
+    Command objects;
+} Build;
+
+static Command *compile_add(Build *build, const char *source) {
+    const char *home = build->toolchain->home, *object = output_scratch(build->options->output, "part.o");
+    Command command = toolchain_command(build->toolchain);
+    COMMAND_ADD(&command, "-c", source, "-o", object, "-O2", "-fvisibility=hidden", "-ffunction-sections",
+                "-fdata-sections", "-I", home, "-I", text_format("%s/runtime/include", home));
+    // No path of this machine may reach the output, and no file may outlive an interrupted build.
+    COMMAND_ADD(&command, text_format("-ffile-prefix-map=%s/=", home), "-fno-temp-file",
+                "-fno-crash-diagnostics");
+    if (build->options->product == PRODUCT_LIBRARY)
+        COMMAND_ADD(&command, "-fPIC");
+    command_add_list(&command, sanitizer_flags);
+    COMMAND_ADD(&build->objects, object);
+    APPEND(build->compiles, build->compile_count, command);
+    return &build->compiles[build->compile_count - 1];
+}
+
+// The installed archive is the host's, so a cross build compiles the runtime's sources, in order of name.
+static void runtime_compiles_add(Build *build, const char *folder) {
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, alphasort);
+    for (int i = 0; i < count; i++) {
+        const char *path = text_format("%s/%s", folder, entries[i]->d_name);
+        if (text_ends_with(path, ".c"))
+            COMMAND_ADD(compile_add(build, path), "-D_GNU_SOURCE", "-DMOECC_VERSION=\"" MOECC_VERSION "\"",
+                        "-ffp-contract=off");
+        else if (entries[i]->d_name[0] != '.')
+            runtime_compiles_add(build, path);
+        free(entries[i]);
+    }
+    free(entries);
+}
+
+// libtiny-moe.so also exports moe_program() as moe_program_tiny_moe(), so that two models can be linked.
+static const char *program_alias(const char *library) {
+    char *name = text_format("%s", library + (text_starts_with(library, "lib") ? strlen("lib") : 0));
+    *strstr(name, ".so") = '\0';
+    for (char *at = name; *at; at++)
+        if (!isalnum((unsigned char)*at))
+            *at = '_';
+    return text_format("moe_program_%s", name);
+}
+
+static void library_flags_add(Command *link, const char *name) {
+    COMMAND_ADD(link, "-shared", "-Xlinker", text_format("--soname=%s", name),
+                text_format("-Wl,--defsym=%s=moe_program", program_alias(name)));
+    // It calls its own functions whatever else is loaded, and stays mapped for its idle OpenMP threads.
+    COMMAND_ADD(link, "-Wl,-Bsymbolic,-z,nodelete,--as-needed");
+}
+
+static Command link_command(const Build *build, const char *path) {
+    Command link = toolchain_command(build->toolchain);
+    COMMAND_ADD(&link, "-o", path, "-fuse-ld=lld", "-Wl,--gc-sections,--no-mmap-output-file", "-pthread");
+    command_add_list(&link, sanitizer_flags);
+    if (build->options->product == PRODUCT_LIBRARY)
+        library_flags_add(&link, basename(build->options->output));
+    else if (!sanitizer_flags[0])
+        COMMAND_ADD(&link, "-static");
+    for (int i = 0; i < build->objects.count; i++)
+        COMMAND_ADD(&link, build->objects.words[i]);
+    if (build->toolchain->target == TARGET_HOST)
+        COMMAND_ADD(&link, "-Wl,--whole-archive", text_format("%s/libmoecc.a", build->toolchain->home),
+                    "-Wl,--no-whole-archive");
+    toolchain_add_libraries(&link);
+    return link;
+}
+
+void build_binary(const Toolchain *toolchain, const Options *options, const char *source, const char *path) {
+    Build build = {.toolchain = toolchain, .options = options};
+    for (int i = 0; i < LENGTH_OF(tiers); i++)
+        if (tiers[i].target == toolchain->target)
+            command_add_list(compile_add(&build, source), tiers[i].flags);
+    if (toolchain->target != TARGET_HOST)
+        runtime_compiles_add(&build, text_format("%s/runtime", toolchain->home));
+    toolchain_run(toolchain, build.compiles, build.compile_count);
+    Command link = link_command(&build, path);
+    toolchain_run(toolchain, &link, 1);
+}

@@ -1,0 +1,123 @@
+// Finds what a build needs: Clang, the target's libraries, and moecc's own templates and runtime.
+#include "compiler/build/toolchain.h"
+
+#include "compiler/support/fail.h"
+#include "compiler/support/memory.h"
+#include "compiler/support/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { OLDEST_CLANG = 14 };
+
+static const struct {
+    const char *triple, *debian_name;
+} targets[] = {
+    [TARGET_X86_64] = {"x86_64-linux-gnu", "amd64"},
+    [TARGET_AARCH64] = {"aarch64-linux-gnu", "arm64"},
+};
+
+// In link order. Those of the C toolchain come from a cross package, and the others from a multiarch one.
+static const struct {
+    const char *name, *package, *cross_package_prefix;
+} libraries[] = {
+    {"jansson", "libjansson-dev", NULL},
+    {"pcre2-8", "libpcre2-dev", NULL},
+    {"utf8proc", "libutf8proc-dev", NULL},
+    {"xxhash", "libxxhash-dev", NULL},
+    {"event_pthreads", "libevent-dev", NULL},
+    {"event", "libevent-dev", NULL},
+    {"gomp", "build-essential", "crossbuild-essential-"},
+    {"m", "build-essential", "crossbuild-essential-"},
+};
+
+// The build tree keeps the folder beside moecc, and an installation one level up.
+static const char *home_find(void) {
+    char *program = realpath("/proc/self/exe", NULL);
+    if (!program)
+        fail("/proc/self/exe: %s; moecc needs /proc to find its runtime", strerror(errno));
+    const char *folder = text_format("%.*s", (int)(basename(program) - program), program);
+    free(program);
+    const char *places[] = {text_format("%s" MOECC_HOME, folder), text_format("%s../" MOECC_HOME, folder)};
+    for (int i = 0; i < LENGTH_OF(places); i++)
+        if (access(text_format("%s/libmoecc.a", places[i]), R_OK) == 0)
+            return places[i];
+    fail("%s/libmoecc.a is missing; install moecc whole, with `cmake --install` or its package", places[1]);
+}
+
+static void clang_check(const char *clang) {
+    static const char remedy[] = "install it (apt install clang lld), or name another in MOECC_CLANG";
+    static const char marker[] = "clang version ";
+    Command command = {0};
+    COMMAND_ADD(&command, clang, "--version");
+    const char *line = command_ask(&command);
+    if (!line)
+        fail("cannot run %s: %s. moecc needs Clang %d or newer; %s", clang, strerror(errno), OLDEST_CLANG,
+             remedy);
+    const char *version = strstr(line, marker);
+    if (!version || strtol(version + strlen(marker), NULL, 10) < OLDEST_CLANG)
+        fail("%s is \"%s\", but moecc needs Clang %d or newer; %s", clang, line, OLDEST_CLANG, remedy);
+}
+
+// Clang prints the path of a file that it finds, and the bare name of one that it does not.
+static bool clang_finds(const Toolchain *toolchain, const char *question) {
+    Command command = toolchain_command(toolchain);
+    COMMAND_ADD(&command, question);
+    const char *answer = command_ask(&command);
+    return !answer || strchr(answer, '/');
+}
+
+static void packages_check(const Toolchain *toolchain) {
+    bool cross = toolchain->target != TARGET_HOST;
+    const char *architecture = targets[toolchain->target].debian_name;
+    const char *missing = clang_finds(toolchain, "-print-prog-name=ld.lld") ? "" : " lld";
+    for (int i = 0; i < LENGTH_OF(libraries); i++) {
+        const char *package = libraries[i].package, *prefix = libraries[i].cross_package_prefix;
+        if (cross)
+            package = prefix ? text_format("%s%s", prefix, architecture)
+                             : text_format("%s:%s", package, architecture);
+        if (!strstr(missing, package) &&
+            !clang_finds(toolchain, text_format("-print-file-name=lib%s.a", libraries[i].name)))
+            missing = text_format("%s %s", missing, package);
+    }
+    if (*missing)
+        fail("building for %s needs packages that are missing; on Debian, run: %sapt install%s",
+             target_name(toolchain->target),
+             cross ? text_format("dpkg --add-architecture %s && apt update && ", architecture) : "", missing);
+}
+
+const Toolchain *toolchain_find(Target target) {
+    Toolchain *toolchain = NEW(Toolchain);
+    const char *chosen = getenv("MOECC_CLANG");
+    *toolchain = (Toolchain){chosen && *chosen ? chosen : "clang", home_find(), target};
+    clang_check(toolchain->clang);
+    if (target != TARGET_HOST) // The host's were there when moecc was built or installed.
+        packages_check(toolchain);
+    return toolchain;
+}
+
+Command toolchain_command(const Toolchain *toolchain) {
+    Command command = {0};
+    COMMAND_ADD(&command, toolchain->clang);
+    if (toolchain->target != TARGET_HOST)
+        COMMAND_ADD(&command, text_format("--target=%s", targets[toolchain->target].triple));
+    return command;
+}
+
+void toolchain_add_libraries(Command *command) {
+    for (int i = 0; i < LENGTH_OF(libraries); i++)
+        COMMAND_ADD(command, text_format("-l%s", libraries[i].name));
+}
+
+void toolchain_run(const Toolchain *toolchain, const Command *commands, int count) {
+    const char *failure = commands_run(commands, count);
+    if (!failure)
+        return;
+    packages_check(toolchain);
+    fail(
+        "%s %s. Unless its messages show a lack of memory or disk space, try another Clang with MOECC_CLANG, "
+        "or write the source with -o model.c and report the fault",
+        toolchain->clang, failure);
+}

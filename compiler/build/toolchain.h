@@ -1,0 +1,23 @@
+// Finds what a build needs: Clang, the target's libraries, and moecc's own templates and runtime.
+#pragma once
+
+#include "compiler/build/process.h"
+#include "compiler/options.h"
+
+typedef struct {
+    const char *clang;
+    const char *home; // Holds templates/, runtime/ and the host's libmoecc.a.
+    Target target;
+} Toolchain;
+
+// Fails, with the remedy, if Clang is missing or too old, or if a cross build lacks a package.
+const Toolchain *toolchain_find(Target target);
+
+// The start of a command that runs Clang for the target.
+Command toolchain_command(const Toolchain *toolchain);
+
+// Adds the libraries that the runtime calls.
+void toolchain_add_libraries(Command *command);
+
+// Runs Clang's commands. A failure names the packages that are missing, if that is its cause.
+void toolchain_run(const Toolchain *toolchain, const Command *commands, int count);

@@ -1,0 +1,207 @@
+// moecc's command line.
+#include "compiler/options.h"
+
+#include "compiler/support/fail.h"
+#include "compiler/support/memory.h"
+#include "compiler/support/text.h"
+
+#include <fnmatch.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char help[] =
+    "Usage: moecc MODEL -o OUTPUT [OPTION...]\n"
+    "       moecc inspect MODEL [--json | --dot] [OPTION...]\n"
+    "\n"
+    "Compiles a Hugging Face checkpoint into C, an executable or a library; `inspect` prints its layers.\n"
+    "MODEL is a checkpoint folder, or the name of a model in the local Hugging Face cache.\n"
+    "\n"
+    "  -o, --output FILE   NAME.c is C source, libNAME.so a library, anything else a static executable\n"
+    "  --quant FORMAT      Repack the weights as bf16, q8, q6 or q4 (default: map the checkpoint's files)\n"
+    "  --embed             Put the weights inside the executable or library\n"
+    "  --target ARCH       x86-64 or aarch64 (default: this machine's)\n"
+    "  --codec DIR         The audio codec of a speech model\n"
+    "  --set KEY=VALUE     Supply or override a config value; may be repeated\n"
+    "  --like FAMILY       Compile an unknown model_type with a known family's conventions\n"
+    "  --mpi               Spread the experts over MPI ranks\n"
+    "  --depfile FILE      Write a Make rule that lists the files which were read\n"
+    "  --json, --dot       With inspect: print JSON, or a Graphviz graph\n"
+    "  -h, --help          Print this help\n"
+    "  --version           Print the version\n"
+    "\n"
+    "MOECC_CLANG names the Clang to run (default: clang).\n"
+    "\n"
+    "Example:\n"
+    "  moecc ibm-granite/granite-3.1-1b-a400m-instruct --quant q8 -o granite\n"
+    "  ./granite generate \"Once upon a time\"\n";
+
+enum { QUANT = 256, EMBED, TARGET, CODEC, SET, LIKE, MPI, DEPFILE, JSON, DOT, VERSION };
+enum { OPERAND = 1 }; // What getopt_long() calls an argument that is no option.
+
+static const struct option flags[] = {
+    {"output", required_argument, NULL, 'o'},
+    {"quant", required_argument, NULL, QUANT},
+    {"embed", no_argument, NULL, EMBED},
+    {"target", required_argument, NULL, TARGET},
+    {"codec", required_argument, NULL, CODEC},
+    {"set", required_argument, NULL, SET},
+    {"like", required_argument, NULL, LIKE},
+    {"mpi", no_argument, NULL, MPI},
+    {"depfile", required_argument, NULL, DEPFILE},
+    {"json", no_argument, NULL, JSON},
+    {"dot", no_argument, NULL, DOT},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, VERSION},
+    {0},
+};
+
+static const char *const quant_names[] = {
+    [QUANT_BF16] = "bf16", [QUANT_Q8] = "q8", [QUANT_Q6] = "q6", [QUANT_Q4] = "q4"};
+static const char *const target_names[] = {[TARGET_X86_64] = "x86-64", [TARGET_AARCH64] = "aarch64"};
+
+static _Noreturn void usage_fail(const char *problem) {
+    warn_user("%s", problem);
+    fputs("Try 'moecc --help'.\n", stderr);
+    exit(2);
+}
+
+static _Noreturn void answer(const char *text) {
+    fputs(text, stdout);
+    exit(0);
+}
+
+static int choice_parse(const char *flag, const char *value, const char *const *names, int count) {
+    const char *known = "";
+    for (int i = 0; i < count; i++) {
+        if (text_equals(names[i], value))
+            return i;
+        if (names[i])
+            known = text_format("%s%s%s", known, *known ? ", " : "", names[i]);
+    }
+    usage_fail(text_format("%s is '%s', but must be one of %s", flag, value, known));
+}
+
+static void operand_take(Options *options, const char *operand) {
+    if (options->model)
+        usage_fail(text_format("expected one MODEL, but got '%s' and '%s'", options->model, operand));
+    if (!options->inspect && text_equals(operand, "inspect"))
+        options->inspect = true;
+    else
+        options->model = operand;
+}
+
+static void format_take(Options *options, InspectFormat format) {
+    if (options->format != INSPECT_TEXT && options->format != format)
+        usage_fail("choose one of --json and --dot");
+    options->format = format;
+}
+
+static void flag_take(Options *options, int flag, const char *value, const char *typed) {
+    if (value && !*value)
+        usage_fail("an argument is empty");
+    switch (flag) {
+    case OPERAND:
+        operand_take(options, value);
+        break;
+    case 'o':
+        options->output = value;
+        break;
+    case QUANT:
+        options->quant = choice_parse("--quant", value, quant_names, LENGTH_OF(quant_names));
+        break;
+    case EMBED:
+        options->embed = true;
+        break;
+    case TARGET:
+        options->target = choice_parse("--target", value, target_names, LENGTH_OF(target_names));
+        break;
+    case CODEC:
+        options->codec = value;
+        break;
+    case SET:
+        if (!value || *value == '=' || !strchr(value, '='))
+            usage_fail(text_format("--set is '%s', but must be KEY=VALUE", value));
+        APPEND(options->settings, options->setting_count, value);
+        break;
+    case LIKE:
+        options->like = value;
+        break;
+    case MPI:
+        options->mpi = true;
+        break;
+    case DEPFILE:
+        options->depfile = value;
+        break;
+    case JSON:
+    case DOT:
+        format_take(options, flag == JSON ? INSPECT_JSON : INSPECT_DOT);
+        break;
+    case 'h':
+        answer(help);
+    case VERSION:
+        answer("moecc " MOECC_VERSION "\n");
+    case ':':
+        usage_fail(text_format("%s needs a value", typed));
+    default:
+        usage_fail(text_format("unknown option '%s'", typed));
+    }
+}
+
+static Product product_named(const char *output) {
+    const char *name = basename(output);
+    if (text_ends_with(name, ".c"))
+        return PRODUCT_SOURCE;
+    bool library = text_ends_with(name, ".so") || fnmatch("*.so.[0-9]*", name, 0) == 0;
+    return library ? PRODUCT_LIBRARY : PRODUCT_EXECUTABLE;
+}
+
+static void options_check(const Options *options) {
+    if (!options->model)
+        usage_fail("no MODEL was given");
+    if (options->inspect) {
+        if (options->output || options->depfile || options->embed)
+            usage_fail("inspect prints to standard output, and takes no -o, --depfile or --embed");
+        return;
+    }
+    if (options->format != INSPECT_TEXT)
+        usage_fail("--json and --dot belong to 'moecc inspect'");
+    if (!options->output || text_equals(options->output, "-"))
+        usage_fail("name the output file: -o model, -o model.c or -o libmodel.so");
+    if (options->embed && options->product == PRODUCT_SOURCE)
+        usage_fail("--embed needs an executable or a library as output, not C source");
+}
+
+Options options_parse(int count, char **arguments) {
+    Options options = {.target = TARGET_HOST};
+    for (;;) {
+        const char *typed = arguments[optind];
+        int flag = getopt_long(count, arguments, "-:o:h", flags, NULL);
+        if (flag == -1)
+            break;
+        flag_take(&options, flag, optarg, typed);
+    }
+    for (int i = optind; i < count; i++) // Whatever follows "--".
+        flag_take(&options, OPERAND, arguments[i], arguments[i]);
+    if (options.output)
+        options.product = product_named(options.output);
+    options_check(&options);
+    return options;
+}
+
+const char *options_describe(const Options *options) {
+    const char *text = "";
+    if (options->quant != QUANT_NONE)
+        text = text_format(" --quant %s", quant_names[options->quant]);
+    if (options->like)
+        text = text_format("%s --like %s", text, options->like);
+    for (int i = 0; i < options->setting_count; i++)
+        text = text_format("%s --set %s", text, options->settings[i]);
+    text = text_format("%s%s%s%s", text, options->codec ? " --codec" : "", options->embed ? " --embed" : "",
+                       options->mpi ? " --mpi" : "");
+    return *text ? text + 1 : text;
+}
+
+const char *target_name(Target target) {
+    return target_names[target];
+}

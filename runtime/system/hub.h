@@ -1,0 +1,9 @@
+// Where the Hugging Face tools keep the models that they have downloaded.
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+// The cache's folder for a model such as "owner/name", whether or not it exists. It holds refs/ and
+// snapshots/. False if the environment names no cache, or if the path is too long.
+bool moe_hub_folder(const char *name, char folder[PATH_MAX]);
