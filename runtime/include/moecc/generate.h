@@ -53,7 +53,7 @@ typedef struct {
 
 // Tokenizes UTF-8 text and wraps it as the model expects. `prefix` is NULL, or text that a model with prefix
 // attention reads in both directions before `text`.
-MOE_API MoeStatus moe_prompt_from_text(const MoeProgram *program, const char *text, size_t length,
+MOE_API MoeStatus moe_prompt_from_text(const MoeModel *model, const char *text, size_t length,
                                        const char *prefix, MoePrompt *prompt, MoeError *error);
 
 // For a prompt that moe_prompt_from_text() made.
@@ -108,7 +108,7 @@ typedef struct {
     const int32_t *stop_tokens; // Besides the model's own. A stop token has no text.
     int stop_token_count;
     const char *schema;       // A JSON schema that the answer must fit; {"type": "object"} for any object.
-    const char *schema_after; // The schema binds only what follows this text, such as "</think>".
+    const char *schema_after; // It binds only after the token that ends this text, such as "</think>".
     bool keep_special_tokens; // In the text.
     bool logprobs;
     int top_logprobs;
