@@ -18,6 +18,14 @@ foreach(script IN LISTS end_to_end_tests)
     set_tests_properties(end_to_end/${name} PROPERTIES LABELS end_to_end)
 endforeach()
 
+# Each shipping/NAME_test.sh is the same, but slow or in need of root, so it runs only with `ctest -C Shipping`.
+file(GLOB shipping_tests CONFIGURE_DEPENDS shipping/*_test.sh)
+foreach(script IN LISTS shipping_tests)
+    get_filename_component(name ${script} NAME_WE)
+    add_test(NAME shipping/${name} COMMAND bash ${script} ${PROJECT_BINARY_DIR}/moecc CONFIGURATIONS Shipping)
+    set_tests_properties(shipping/${name} PROPERTIES LABELS shipping)
+endforeach()
+
 # Each fuzz/NAME_fuzz.c is a libFuzzer target. Its test is a short seeded pass, from fuzz/corpus/NAME.
 if(MOECC_FUZZ)
     file(GLOB fuzz_targets CONFIGURE_DEPENDS fuzz/*_fuzz.c)

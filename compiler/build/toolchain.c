@@ -19,19 +19,31 @@ static const struct {
     [TARGET_AARCH64] = {"aarch64-linux-gnu", "arm64"},
 };
 
-// In link order. Those of the C toolchain come from a cross package, and the others from a multiarch one.
+// How Debian provides a library for a foreign architecture.
+typedef enum {
+    CROSS_MULTIARCH, // PACKAGE:ARCHITECTURE
+    CROSS_COMPILER,  // It comes with the GCC cross compiler.
+    CROSS_UNPACKED,  // As multiarch, but installing it would remove the host's, so it is only unpacked.
+} CrossSource;
+
+// In link order.
 static const struct {
-    const char *name, *package, *cross_package_prefix;
+    const char *name, *package;
+    CrossSource cross_source;
 } libraries[] = {
-    {"jansson", "libjansson-dev", NULL},
-    {"pcre2-8", "libpcre2-dev", NULL},
-    {"utf8proc", "libutf8proc-dev", NULL},
-    {"xxhash", "libxxhash-dev", NULL},
-    {"event_pthreads", "libevent-dev", NULL},
-    {"event", "libevent-dev", NULL},
-    {"gomp", "build-essential", "crossbuild-essential-"},
-    {"m", "build-essential", "crossbuild-essential-"},
+    {"jansson", "libjansson-dev", CROSS_MULTIARCH},
+    {"pcre2-8", "libpcre2-dev", CROSS_MULTIARCH},
+    {"utf8proc", "libutf8proc-dev", CROSS_MULTIARCH},
+    {"xxhash", "libxxhash-dev", CROSS_MULTIARCH},
+    {"event_pthreads", "libevent-dev", CROSS_UNPACKED},
+    {"event", "libevent-dev", CROSS_UNPACKED},
+    {"gomp", "gcc", CROSS_COMPILER},
+    {"m", "libc6-dev", CROSS_MULTIARCH},
 };
+
+static const char *unpacked_root(Target target) {
+    return text_format("/usr/local/%s", targets[target].triple);
+}
 
 // The build tree keeps the folder beside moecc, and an installation one level up.
 static const char *home_find(void) {
@@ -69,23 +81,33 @@ static bool clang_finds(const Toolchain *toolchain, const char *question) {
     return !answer || strchr(answer, '/');
 }
 
+static const char *package_name(int library, Target target) {
+    if (target == TARGET_HOST)
+        return libraries[library].package;
+    if (libraries[library].cross_source == CROSS_COMPILER)
+        return text_format("gcc-%s-linux-gnu", target_name(target));
+    return text_format("%s:%s", libraries[library].package, targets[target].debian_name);
+}
+
 static void packages_check(const Toolchain *toolchain) {
-    bool cross = toolchain->target != TARGET_HOST;
-    const char *architecture = targets[toolchain->target].debian_name;
-    const char *missing = clang_finds(toolchain, "-print-prog-name=ld.lld") ? "" : " lld";
+    Target target = toolchain->target;
+    const char *install = clang_finds(toolchain, "-print-prog-name=ld.lld") ? "" : " lld", *unpack = "";
     for (int i = 0; i < LENGTH_OF(libraries); i++) {
-        const char *package = libraries[i].package, *prefix = libraries[i].cross_package_prefix;
-        if (cross)
-            package = prefix ? text_format("%s%s", prefix, architecture)
-                             : text_format("%s:%s", package, architecture);
-        if (!strstr(missing, package) &&
-            !clang_finds(toolchain, text_format("-print-file-name=lib%s.a", libraries[i].name)))
-            missing = text_format("%s %s", missing, package);
+        if (clang_finds(toolchain, text_format("-print-file-name=lib%s.a", libraries[i].name)))
+            continue;
+        const char *package = package_name(i, target);
+        if (target != TARGET_HOST && libraries[i].cross_source == CROSS_UNPACKED)
+            unpack = text_format(" && apt download %s && dpkg -x %s_*.deb %s", package, libraries[i].package,
+                                 unpacked_root(target));
+        else if (!strstr(install, package))
+            install = text_format("%s %s", install, package);
     }
-    if (*missing)
-        fail("building for %s needs packages that are missing; on Debian, run: %sapt install%s",
-             target_name(toolchain->target),
-             cross ? text_format("dpkg --add-architecture %s && apt update && ", architecture) : "", missing);
+    if (!*install && !*unpack)
+        return;
+    const char *enable = text_format("dpkg --add-architecture %s && ", targets[target].debian_name);
+    fail("building for %s needs packages that are missing; on Debian, run as root: %sapt update%s%s%s",
+         target_name(target), target == TARGET_HOST ? "" : enable, *install ? " && apt install" : "", install,
+         unpack);
 }
 
 const Toolchain *toolchain_find(Target target) {
@@ -101,8 +123,13 @@ const Toolchain *toolchain_find(Target target) {
 Command toolchain_command(const Toolchain *toolchain) {
     Command command = {0};
     COMMAND_ADD(&command, toolchain->clang);
-    if (toolchain->target != TARGET_HOST)
-        COMMAND_ADD(&command, text_format("--target=%s", targets[toolchain->target].triple));
+    if (toolchain->target != TARGET_HOST) {
+        const char *triple = targets[toolchain->target].triple, *root = unpacked_root(toolchain->target);
+        const char *archives = text_format("%s/usr/lib/%s", root, triple);
+        COMMAND_ADD(&command, text_format("--target=%s", triple), "-isystem",
+                    text_format("%s/usr/include", root), "-B", archives, "-L", archives,
+                    "-Qunused-arguments");
+    }
     return command;
 }
 

@@ -1,0 +1,23 @@
+# shellcheck shell=bash
+# Bash completion for moecc.
+_moecc() {
+    local word=$2 previous=$3 choices
+    case $previous in
+    --quant) choices=(-W 'bf16 q8 q6 q4') ;;
+    --target) choices=(-W 'x86-64 aarch64') ;;
+    --codec) choices=(-d) ;;
+    --set | --like) return ;;
+    -o | --output | --depfile) choices=(-f) ;;
+    *)
+        if [[ $word == -* ]]; then
+            choices=(-W '--output --quant --embed --target --codec --set --like --mpi --depfile --json --dot --help --version')
+        elif ((COMP_CWORD == 1)); then
+            choices=(-d -W inspect)
+        else
+            choices=(-f)
+        fi
+        ;;
+    esac
+    mapfile -t COMPREPLY < <(compgen "${choices[@]}" -- "$word")
+}
+complete -o filenames -F _moecc moecc

@@ -1,0 +1,18 @@
+#compdef moecc
+# Zsh completion for moecc.
+_arguments \
+    '(-o --output)'{-o,--output}'[C source, library or executable to write]:output:_files' \
+    '--quant[repack the weights]:format:(bf16 q8 q6 q4)' \
+    '--embed[put the weights inside the output]' \
+    '--target[architecture to build for]:architecture:(x86-64 aarch64)' \
+    '--codec[audio codec of a speech model]:folder:_directories' \
+    '*--set[supply or override a config value]:KEY=VALUE:' \
+    '--like[use the conventions of a known family]:family:' \
+    '--mpi[spread the experts over MPI ranks]' \
+    '--depfile[write a Make rule]:file:_files' \
+    '(--dot)--json[inspect: print JSON]' \
+    '(--json)--dot[inspect: print a Graphviz graph]' \
+    '(- *)'{-h,--help}'[print help]' \
+    '(- *)--version[print the version]' \
+    '1:model:{_alternative "commands:command:(inspect)" "folders:model:_directories"}' \
+    '2::model:_files'
