@@ -9,6 +9,7 @@ fi
 root=$(dirname "$0")/..
 model=${1:-$root/examples/tiny-moe}
 prompt=${2:-Once upon a time}
+(($# > 0)) || prompt="And the king said" # The example model knows one book.
 
 "$root/examples/setup.sh" build
 CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$root/out/build" --log-level=WARNING >&2

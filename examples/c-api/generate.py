@@ -1,4 +1,4 @@
-"""Prints a decoder-only model's greedy continuation, step by step: generate.py ./libmodel.so PROMPT TOKENS."""
+"""Prints a decoder-only model's greedy continuation: generate.py ./libmodel.so PROMPT TOKENS."""
 
 import sys
 from ctypes import (

@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Model libraries: the example clients, and two models in one process.
+# shellcheck source=tests/end_to_end/common.sh
+source "$(dirname "$0")/common.sh"
+
+mkdir lib
+"$moecc" "$example" -o lib/libfirst.so
+"$moecc" "$example" --quant q4 --embed -o lib/libsecond-model.so
+exported=$(nm -D --defined-only lib/libfirst.so)
+! grep -v ' moe_' <<<"$exported" || fail "the library exports foreign names"
+
+read -ra flags < <(PKG_CONFIG_PATH=$(dirname "$moecc") pkg-config --cflags moecc)
+client_build() {
+    clang -Wall -Wextra -Werror -pthread "${flags[@]}" -Llib -Wl,-rpath,"$scratch/lib" "$@"
+}
+client_build "$root/examples/c-api/generate.c" -lfirst -o generate
+same_text "$(python3 "$root/examples/c-api/generate.py" lib/libfirst.so "$greedy_prompt" "$greedy_tokens")" \
+    "$(cd / && "$scratch/generate" "$greedy_prompt" "$greedy_tokens")"
+
+client_build "$root/tests/end_to_end/two_models.c" -o loaded
+client_build "$root/tests/end_to_end/two_models.c" -DLINKED -lfirst -lsecond-model -o linked
+for name in first second-model; do # Each by itself gives what to expect.
+    ./loaded lib/lib$name.so lib/lib$name.so >twice
+    head -c $(($(stat -c %s twice) / 2)) twice >$name
+done
+! cmp -s first second-model || fail "the two models cannot be told apart"
+for client in loaded linked; do
+    ./$client lib/libfirst.so lib/libsecond-model.so >both
+    cat first second-model | cmp - both
+done

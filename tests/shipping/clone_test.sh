@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# An installation from a clone works once the sources are gone and it has been moved, also from CMake.
+# shellcheck source=tests/shipping/installed.sh
+source "$(dirname "$0")/installed.sh"
+
+git clone -q "file://$root" clone
+cmake -S clone -B clone/out/build -G Ninja -DBUILD_TESTING=OFF >/dev/null
+cmake --build clone/out/build >/dev/null
+cmake --install clone/out/build --prefix first-prefix >/dev/null
+rm -rf clone
+mv first-prefix prefix
+PKG_CONFIG_PATH=$scratch/prefix/lib/pkgconfig installation_check "$scratch/prefix"
+
+for generator in Ninja "Unix Makefiles"; do
+    rm -rf build
+    cmake -S examples/cmake -B build -G "$generator" -DCMAKE_PREFIX_PATH="$scratch/prefix" >/dev/null
+    cmake --build build >/dev/null
+    build/tiny info --verify >/dev/null
+    same_text "$(build/generate "$greedy_prompt" "$greedy_tokens")" "$(greedy_text ./model)"
+
+    [[ $(cmake --build build) != *"Compiling model"* ]] || fail "$generator compiles a model that has not changed"
+    touch examples/tiny-moe/model.safetensors
+    [[ $(cmake --build build --target tiny-build) == *"Compiling model tiny"* ]] || fail "$generator misses a changed checkpoint"
+done

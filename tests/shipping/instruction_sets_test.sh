@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# AVX-512, AVX2 and NEON give the same bits, in every format of weights.
+# shellcheck source=tests/end_to_end/common.sh
+source "$(dirname "$0")/../end_to_end/common.sh"
+
+python3 "$root/tests/shipping/variant.py" "$example" f32 --widen
+echo "{\"input_ids\": [$(seq -s , 3 23 2000)]}" >input.json
+
+# bits_compare MODEL FLAG...
+bits_compare() {
+    "$moecc" "$@" -o x86
+    "$moecc" "$@" --target aarch64 -o arm
+    ./x86 logits --input input.json --isa avx2 -o avx2.npy
+    qemu-aarch64 ./arm logits --input input.json -o neon.npy
+    qemu-aarch64 ./arm logits --input input.json --chunk 1 -o neon-decoded.npy
+    cmp avx2.npy neon.npy
+    cmp avx2.npy neon-decoded.npy
+    if grep -qw avx512_bf16 /proc/cpuinfo; then
+        ./x86 logits --input input.json --isa avx512 -o avx512.npy
+        cmp avx2.npy avx512.npy
+    else
+        echo "This CPU lacks AVX-512, so only AVX2 and NEON were compared"
+    fi
+}
+bits_compare f32
+bits_compare "$example"
+bits_compare "$example" --quant q8
+bits_compare "$example" --quant q4 --embed
+
+# The same program picks AVX2 on an older CPU, and explains itself on one that has neither.
+expected=$(./x86 generate "$greedy_prompt" --seed 1 --max-tokens 20)
+same_text "$(qemu-x86_64 -cpu Haswell ./x86 generate "$greedy_prompt" --seed 1 --max-tokens 20 2>/dev/null)" "$expected"
+same_text "$(qemu-aarch64 ./arm generate "$greedy_prompt" --seed 1 --max-tokens 20)" "$expected"
+refuses 1 "CPU" greedy_text qemu-x86_64 -cpu Nehalem ./x86
+refuses 1 "CPU" greedy_text qemu-aarch64 -cpu cortex-a53 ./arm
