@@ -35,7 +35,7 @@ for flag in $("$moecc" --help | grep -oE -- '--[a-z]+' | sort -u); do
 done
 
 # Make reads the dependency file, whatever the folder is called.
-folder='my $model #1: é'
+folder="my \$model #1: é"
 cp -r "$example" "$folder"
 "$moecc" "$folder" -o model.c --depfile model.d
 printf 'model.c:\n\t@echo stale\n-include model.d\n' >Makefile

@@ -19,7 +19,7 @@ mkdir out
 echo earlier | tee out/model >out/model.weights
 build=("$moecc" "$example" --quant q8 -o out/model)
 nothing_changed() {
-    same_text "$(ls -A out | xargs)" "model model.weights"
+    same_text "$(ls -Am out)" "model, model.weights"
     same_text "$(cat out/model out/model.weights | xargs)" "earlier earlier"
 }
 
