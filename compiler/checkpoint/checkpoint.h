@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { MAX_RANK = 5 };
+enum { MAX_RANK = 5, MAX_TENSORS = 1000000, MAX_SHARDS = 4096, MAX_HEADER_BYTES = 100000000 };
 
 typedef enum { DTYPE_F32, DTYPE_BF16, DTYPE_F16, DTYPE_FP8, DTYPE_MXFP4, DTYPE_U8, DTYPE_OTHER } Dtype;
 
@@ -27,6 +27,7 @@ typedef struct Tensor {
     int64_t shape[MAX_RANK], stride[MAX_RANK]; // In elements.
     const struct Tensor *scales;               // One for each block of the last two axes; contiguous.
     int block_rows, block_columns;
+    const char *stored_as; // The file's own word for its type, for messages.
 } Tensor;
 
 typedef struct {
@@ -34,15 +35,20 @@ typedef struct {
     const char *hub_name, *hub_revision; // Set if it was found by name in the Hugging Face cache.
     const char *config_path;
     cJSON *config;   // With --set applied.
+    cJSON *settings; // Only what --set gave.
     bool names_only; // An index file alone: no config, shards or shapes.
     Shard *shards;
     int shard_count;
-    Tensor *tensors;
+    Tensor *tensors; // Sorted by name.
     int tensor_count;
+    int scales_count; // Stored tensors that are now the `scales` of another.
 } Checkpoint;
 
 // `model` is a folder, a name in the Hugging Face cache, or an index file. `settings` are KEY=VALUE.
 Checkpoint *checkpoint_open(const char *model, const char *const *settings, int setting_count);
+
+// NULL if there is none of this name.
+const Tensor *checkpoint_tensor(const Checkpoint *checkpoint, const char *name);
 
 int dtype_bits(Dtype dtype);
 const char *dtype_name(Dtype dtype);

@@ -20,3 +20,9 @@ View view_select(View view, int axis, int64_t index);
 View view_slice(View view, int axis, int64_t first, int64_t count, int64_t step);
 
 View view_transpose(View view, int axis, int other_axis);
+
+// Joins `axis` and the next into one. Fails if the tensor's strides do not allow it.
+View view_merge(View view, int axis);
+
+// Cuts `axis` into `count` equal runs, numbered by a new axis before it.
+View view_split(View view, int axis, int64_t count);

@@ -1,0 +1,81 @@
+// Opens what the user named: a folder, a model in the Hugging Face cache, or an index file.
+#include "compiler/checkpoint/checkpoint.h"
+
+#include "compiler/checkpoint/hub.h"
+#include "compiler/checkpoint/packing.h"
+#include "compiler/checkpoint/settings.h"
+#include "compiler/checkpoint/shards.h"
+#include "compiler/support/fail.h"
+#include "compiler/support/file.h"
+#include "compiler/support/json.h"
+#include "compiler/support/memory.h"
+#include "compiler/support/text.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { MAX_CONFIG_BYTES = 16 << 20 };
+
+static void folder_find_by_name(Checkpoint *checkpoint, const char *name, int path_error) {
+    checkpoint->folder = hub_find(name, &checkpoint->hub_revision);
+    checkpoint->hub_name = text_format("%.*s", (int)strcspn(name, "@"), name);
+    if (checkpoint->folder)
+        return;
+    const char *command = hub_download_command(name);
+    if (!command || path_error != ENOENT)
+        fail("%s: %s", name, strerror(path_error));
+    fail("%s: is neither a folder nor in the Hugging Face cache. To download it, run: %s", name, command);
+}
+
+static void config_read(Checkpoint *checkpoint) {
+    const char *path = checkpoint->config_path = text_format("%s/config.json", checkpoint->folder);
+    if (!file_exists(path) && file_exists(text_format("%s/adapter_config.json", checkpoint->folder)))
+        fail("%s: holds an adapter and no config.json; merge it into its base model first",
+             checkpoint->folder);
+    if (!file_exists(path) && file_exists(text_format("%s/snapshots", checkpoint->folder)))
+        fail("%s: has no config.json; give the model's name, or one of the folders in snapshots/",
+             checkpoint->folder);
+    if (!file_exists(path))
+        fail("%s: has no config.json, so it is not a checkpoint folder", checkpoint->folder);
+    size_t length;
+    const char *text = file_read(path, MAX_CONFIG_BYTES, &length);
+    checkpoint->config = json_parse(path, text, length);
+    if (!cJSON_IsObject(checkpoint->config))
+        fail("%s: is not a JSON object", path);
+}
+
+static void index_open(Checkpoint *checkpoint, const char *path) {
+    if (text_ends_with(path, ".gguf"))
+        fail("%s: GGUF is not supported; give the folder or name of the original checkpoint", path);
+    if (!text_ends_with(path, ".json") || text_ends_with(path, "config.json"))
+        fail("%s: is a file; give the folder that holds config.json and the weights", path);
+    checkpoint->names_only = true;
+    checkpoint->config_path = path;
+    checkpoint->config = settings_parse(NULL);
+    shards_read_names(checkpoint, path);
+}
+
+Checkpoint *checkpoint_open(const char *model, const char *const *settings, int setting_count) {
+    Checkpoint *checkpoint = NEW(Checkpoint);
+    size_t length = strlen(model);
+    while (length > 1 && model[length - 1] == '/')
+        length--;
+    checkpoint->folder = text_format("%.*s", (int)length, model);
+    checkpoint->settings = settings_parse(NULL);
+    struct stat status;
+    if (stat(model, &status) != 0) {
+        folder_find_by_name(checkpoint, model, errno);
+    } else if (!S_ISDIR(status.st_mode)) {
+        index_open(checkpoint, model);
+        return checkpoint;
+    }
+    config_read(checkpoint);
+    for (int i = 0; i < setting_count; i++) {
+        setting_apply(checkpoint->config, settings[i]);
+        setting_apply(checkpoint->settings, settings[i]);
+    }
+    packing_check_config(checkpoint);
+    shards_read(checkpoint);
+    return checkpoint;
+}

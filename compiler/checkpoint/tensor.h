@@ -1,0 +1,24 @@
+// What the readers of every file format need to know about tensors and their files.
+#pragma once
+
+#include "compiler/checkpoint/checkpoint.h"
+
+// Sizes and offsets stay below this, so that their sums and small multiples cannot overflow.
+#define MAX_EXTENT (INT64_C(1) << 52)
+
+// By the safetensors name of a type. Its bits are 0 if the format has no such type.
+Dtype dtype_parse(const char *name, int *bits);
+
+// Sets the strides of C order. Returns the number of elements, or -1 if that is over MAX_EXTENT.
+int64_t tensor_make_contiguous(Tensor *tensor);
+
+void tensor_append(Checkpoint *checkpoint, Tensor tensor);
+
+// Whether two tensors look like copies, going by their layout and a sample from each end and the middle.
+bool tensor_is_copy(const Tensor *tensor, const Tensor *other);
+
+// As in "[64, 2048]".
+const char *shape_text(int rank, const int64_t *shape);
+
+// The bytes with a NUL after them. Fails if the file ends first.
+char *shard_read(const Shard *shard, uint64_t offset, size_t bytes);
