@@ -204,10 +204,16 @@ typedef struct {
     PromptFormat prompt_format;
     const char **skipped; // Tensors that inference does not need.
     int skipped_count;
+    const char **unused; // Tensors that have no role. Only graph_survey() returns any.
+    int unused_count;
 } Graph;
 
 // `like` names the family whose conventions to use, or is NULL. Fails unless every tensor is used or skipped.
 Graph *graph_infer(const Checkpoint *checkpoint, const char *like);
+
+// The same, but it lists unused tensors. From an index alone, only names, kinds and counts of layers and
+// experts mean anything.
+Graph *graph_survey(const Checkpoint *checkpoint, const char *like);
 
 // As `inspect` prints it: "attention", "attention_experts", "cross_attention", "mlp", "experts" and so on.
 const char *block_kind_name(BlockKind kind);

@@ -1,0 +1,238 @@
+// Infers attention blocks: plain, with experts, latent and cross.
+#include "compiler/graph/blocks.h"
+
+#include "compiler/graph/positions.h"
+#include "compiler/support/fail.h"
+#include "compiler/support/text.h"
+
+#include <sleef.h>
+
+enum { MAX_HEAD_DIM = 4096, MAX_HEADS = 4096 };
+
+// Both of latent attention's norms have this whatever the config says.
+static const double latent_epsilon = 1e-6;
+
+typedef struct {
+    Key heads, kv_heads, head_dim;
+} HeadKeys;
+
+static Key key_or(const Reader *reader, Key key, Key fallback) {
+    return config_value(&reader->config, key) ? key : fallback;
+}
+
+static HeadKeys self_head_keys(const Reader *reader, BlockKind kind, LayerType type) {
+    HeadKeys keys = {kind == BLOCK_ATTENTION_EXPERTS ? KEY_KV_HEADS : KEY_HEADS, KEY_KV_HEADS, KEY_HEAD_DIM};
+    if (type == LAYER_SLIDING || config_value(&reader->config, KEY_LAYER_CONFIGS))
+        return keys;
+    keys.head_dim = key_or(reader, KEY_GLOBAL_HEAD_DIM, KEY_HEAD_DIM);
+    if (config_flag(&reader->config, KEY_VALUES_FROM_KEYS, false))
+        keys.kv_heads = key_or(reader, KEY_GLOBAL_KV_HEADS, KEY_KV_HEADS);
+    return keys;
+}
+
+static void heads_check(const Reader *reader, Node scope, const Attention *attention) {
+    if (attention->heads < 1 || attention->heads > MAX_HEADS || attention->head_dim < 1 ||
+        attention->head_dim > MAX_HEAD_DIM || attention->value_dim > MAX_HEAD_DIM ||
+        attention->kv_heads < 1 || attention->heads % attention->kv_heads)
+        fail("%s: gives %s %d heads of %d values and %d key-value heads; num_key_value_heads must divide "
+             "num_attention_heads, and the limit is %d heads of %d",
+             reader->config.source, scope.name, attention->heads, attention->head_dim, attention->kv_heads,
+             MAX_HEADS, MAX_HEAD_DIM);
+}
+
+// Shapes give the product of heads and their size, so the config must give one of the two.
+static void heads_read(const Reader *reader, Node scope, HeadKeys keys, Attention *attention) {
+    const Config *config = &reader->config;
+    int head_dim = config_integer(config, keys.head_dim, config->names_only ? UNKNOWN_SIZE : 0);
+    int heads = config_integer(config, keys.heads, head_dim ? 0 : REQUIRED);
+    int width = weight_extent(reader, scope, ROLE_OUTPUT, -1);
+    attention->heads = heads ? heads : width / head_dim;
+    attention->head_dim = attention->value_dim = head_dim ? head_dim : width / heads;
+    attention->kv_heads = config_integer(config, keys.kv_heads, 0);
+    if (!attention->kv_heads)
+        attention->kv_heads = attention->head_dim && weight_find(reader, scope, ROLE_KEY)
+                                  ? weight_extent(reader, scope, ROLE_KEY, 0) / attention->head_dim
+                                  : attention->heads;
+    heads_check(reader, scope, attention);
+}
+
+static double score_scale(const Reader *reader, int head_dim) {
+    double squared = config_number(&reader->config, KEY_SCORE_DIVISOR_SQUARED, head_dim);
+    return config_number(&reader->config, KEY_SCORE_SCALE, 1 / Sleef_sqrt_u05(squared));
+}
+
+static Linear projection_take(const Reader *reader, Node scope, Role role, Shape shape) {
+    Key key = role == ROLE_OUTPUT ? KEY_OUTPUT_BIAS : KEY_QKV_BIAS;
+    return linear_take(reader, scope, role, shape,
+                       part_enabled(reader, key, linear_has_bias(reader, scope, role)));
+}
+
+// One tensor [hidden, 3, heads, head_dim], and the output as [heads, head_dim, hidden].
+static void projections_take_by_head(const Reader *reader, Node scope, Attention *attention) {
+    int heads = attention->heads, head_dim = attention->head_dim, hidden = reader->hidden;
+    View qkv = weight_take(reader, scope, ROLE_QKV_BY_HEAD, SHAPE(hidden, 3, heads, head_dim));
+    View output = weight_take(reader, scope, ROLE_OUTPUT, SHAPE(heads, head_dim, hidden));
+    Linear *parts[] = {&attention->query, &attention->key, &attention->value};
+    for (int i = 0; i < 3; i++)
+        *parts[i] = linear_of(reader, view_transpose(view_merge(view_select(qkv, 1, i), 1), 0, 1), (View){0});
+    attention->output = linear_of(reader, view_transpose(view_merge(output, 0), 0, 1), (View){0});
+    attention->kv_heads = heads;
+}
+
+// `source` is the width of what keys and values are made from.
+static void projections_take(const Reader *reader, Node scope, int source, bool has_values,
+                             Attention *attention) {
+    int hidden = reader->hidden, experts = attention->router.logits.outputs;
+    int width = attention->heads * attention->head_dim, kv_width = attention->kv_heads * attention->head_dim;
+    int query_width = attention->gated ? 2 * width : width;
+    attention->output = projection_take(reader, scope, ROLE_OUTPUT,
+                                        experts ? SHAPE(experts, hidden, width) : SHAPE(hidden, width));
+    if (!experts && source == hidden && weight_find(reader, scope, ROLE_QKV)) {
+        Linear fused = projection_take(reader, scope, ROLE_QKV, SHAPE(query_width + 2 * kv_width, hidden));
+        attention->query = linear_rows(fused, 0, query_width, 1);
+        attention->key = linear_rows(fused, query_width, kv_width, 1);
+        attention->value = linear_rows(fused, query_width + kv_width, kv_width, 1);
+        return;
+    }
+    attention->query =
+        projection_take(reader, scope, ROLE_QUERY,
+                        experts ? SHAPE(experts, query_width, hidden) : SHAPE(query_width, hidden));
+    if (experts || weight_find(reader, scope, ROLE_KEY_VALUE)) {
+        Linear fused = projection_take(reader, scope, ROLE_KEY_VALUE, SHAPE((int64_t)2 * kv_width, source));
+        attention->key = linear_rows(fused, 0, kv_width, 1);
+        attention->value = linear_rows(fused, kv_width, kv_width, 1);
+        return;
+    }
+    attention->key = projection_take(reader, scope, ROLE_KEY, SHAPE(kv_width, source));
+    if (has_values)
+        attention->value = projection_take(reader, scope, ROLE_VALUE, SHAPE(kv_width, source));
+}
+
+static void head_norms_take(const Reader *reader, Node scope, Attention *attention) {
+    int head_dim = attention->head_dim;
+    if (!part_enabled(reader, KEY_QK_NORM, weight_find(reader, scope, ROLE_QUERY_NORM)))
+        return;
+    bool wide = part_expected(reader, reader->family->wide_qk_norms,
+                              weight_extent(reader, scope, ROLE_QUERY_NORM, 0) != head_dim);
+    attention->query_norm =
+        norm_take(reader, scope, ROLE_QUERY_NORM, (wide ? attention->heads : 1) * head_dim);
+    attention->key_norm =
+        norm_take(reader, scope, ROLE_KEY_NORM, (wide ? attention->kv_heads : 1) * head_dim);
+    if (reader->family->value_norms)
+        attention->value_norm = (Norm){NORM_RMS, head_dim, .epsilon = attention->key_norm.epsilon};
+}
+
+// The stored matrix has, for each head, the rows that make its keys and then those that make its values.
+static void latent_up_take(const Reader *reader, Node scope, int key_dim, Attention *attention) {
+    Latent *latent = &attention->latent;
+    int64_t rows = key_dim + attention->value_dim;
+    View stored = weight_take(reader, scope, ROLE_LATENT_UP, SHAPE(attention->heads * rows, latent->rank));
+    for (int head = 0; head < attention->heads; head++) {
+        View keys = view_slice(stored, 0, head * rows, key_dim, 1);
+        View values = view_slice(stored, 0, head * rows + key_dim, attention->value_dim, 1);
+        linear_append(&latent->key_up, linear_of(reader, view_transpose(keys, 0, 1), (View){0}));
+        linear_append(&latent->value_up, linear_of(reader, values, (View){0}));
+    }
+}
+
+static void latent_read(const Reader *reader, Node scope, const Config *rope, Attention *attention) {
+    const Config *config = &reader->config;
+    Latent *latent = &attention->latent;
+    int key_dim = config_integer(config, KEY_LATENT_NOPE_DIM, REQUIRED), query_inputs = reader->hidden;
+    int rope_dim = config_integer(config, KEY_LATENT_ROPE_DIM, REQUIRED);
+    attention->heads = config_integer(config, KEY_HEADS, REQUIRED);
+    attention->kv_heads = 1;
+    attention->head_dim = key_dim > MAX_HEAD_DIM ? key_dim : key_dim + rope_dim;
+    attention->value_dim = config_integer(config, KEY_LATENT_VALUE_DIM, REQUIRED);
+    heads_check(reader, scope, attention);
+    attention->rope = rope_read(rope, rope_dim);
+    if (2 * attention->rope.pairs != rope_dim)
+        config_refuse(rope, KEY_ROPE_FRACTION, "latent attention rotates all of qk_rope_head_dim");
+    attention->scale = score_scale(reader, attention->head_dim) * rope_score_scale(rope);
+
+    if (config_value(config, KEY_QUERY_RANK) || weight_find(reader, scope, ROLE_QUERY_DOWN)) {
+        query_inputs = size_read(reader, KEY_QUERY_RANK, scope, ROLE_QUERY_DOWN, 0);
+        latent->query_down =
+            projection_take(reader, scope, ROLE_QUERY_DOWN, SHAPE(query_inputs, reader->hidden));
+        latent->query_norm = norm_take(reader, scope, ROLE_QUERY_DOWN_NORM, query_inputs);
+        latent->query_norm.epsilon = latent_epsilon;
+    }
+    int64_t heads = attention->heads;
+    attention->query =
+        linear_take(reader, scope, ROLE_QUERY, SHAPE(heads * attention->head_dim, query_inputs), false);
+    latent->rank = size_read(reader, KEY_LATENT_RANK, scope, ROLE_LATENT_NORM, 0);
+    attention->key =
+        projection_take(reader, scope, ROLE_LATENT_DOWN, SHAPE(latent->rank + rope_dim, reader->hidden));
+    latent->kv_norm = norm_take(reader, scope, ROLE_LATENT_NORM, latent->rank);
+    latent->kv_norm.epsilon = latent_epsilon;
+    latent_up_take(reader, scope, key_dim, attention);
+    attention->output =
+        projection_take(reader, scope, ROLE_OUTPUT, SHAPE(reader->hidden, heads * attention->value_dim));
+}
+
+// The first layer's table serves the whole stack.
+static PositionBias position_bias_read(const Reader *reader, Node scope, const Stack *stack, int heads) {
+    const Block *first = stack->layers[0].blocks;
+    if (stack->layer_count && first && first->kind == BLOCK_ATTENTION &&
+        first->attention.position_bias.table.shape[1] == heads)
+        return first->attention.position_bias;
+    int buckets = size_read(reader, KEY_BUCKETS, scope, ROLE_POSITION_BIAS, 0);
+    View table = weight_take(reader, scope, ROLE_POSITION_BIAS, SHAPE(buckets, heads));
+    return position_bias_make(&reader->config, table, stack->bidirectional);
+}
+
+static int window_read(const Config *config, LayerType type) {
+    if (type != LAYER_SLIDING)
+        return 0;
+    int window = config_flag(config, KEY_USE_WINDOW, true) ? config_integer(config, KEY_WINDOW, 0) : 0;
+    if (!window)
+        config_refuse(config, KEY_LAYER_TYPES, "some layers slide, but no sliding_window is in use");
+    return window;
+}
+
+void attention_read(const Reader *reader, Node scope, const Stack *stack, LayerType type, Block *block) {
+    const Config *config = &reader->config;
+    const Family *family = reader->family;
+    Attention *attention = &block->attention;
+    block->kind = node_exists(role_scope(scope, ROLE_EXPERTS)) ? BLOCK_ATTENTION_EXPERTS : BLOCK_ATTENTION;
+    block->name = scope.name;
+    attention->window = window_read(config, type);
+    attention->clip = config_number(config, KEY_CLIP, 0);
+    attention->softcap = config_number(config, KEY_SCORE_SOFTCAP, 0);
+    Config rope = rope_config(config, layer_type_name(type));
+    if (block->kind == BLOCK_ATTENTION &&
+        (weight_find(reader, scope, ROLE_LATENT_DOWN) || weight_find(reader, scope, ROLE_LATENT_UP))) {
+        latent_read(reader, scope, &rope, attention);
+        return;
+    }
+
+    heads_read(reader, scope, self_head_keys(reader, block->kind, type), attention);
+    attention->scale = score_scale(reader, attention->head_dim);
+    attention->gated = family->gated_attention;
+    if (block->kind == BLOCK_ATTENTION_EXPERTS)
+        attention->router = router_read(reader, scope, 0, block);
+    if (block->kind == BLOCK_ATTENTION && !attention->gated && weight_find(reader, scope, ROLE_QKV_BY_HEAD))
+        projections_take_by_head(reader, scope, attention);
+    else
+        projections_take(reader, scope, reader->hidden,
+                         type == LAYER_SLIDING || !config_flag(config, KEY_VALUES_FROM_KEYS, false),
+                         attention);
+    head_norms_take(reader, scope, attention);
+    attention->sinks =
+        weight_take_if(reader, family->attention_sinks, scope, ROLE_SINKS, SHAPE(attention->heads));
+    if (family->positions == POSITIONS_BUCKETS || config->names_only)
+        attention->position_bias = position_bias_read(reader, scope, stack, attention->heads);
+    else if (family->positions == POSITIONS_ROPE)
+        attention->rope = rope_read(&rope, attention->head_dim);
+}
+
+void cross_attention_read(const Reader *reader, Node scope, const Stack *encoder, Block *block) {
+    HeadKeys keys = {key_or(reader, KEY_CROSS_HEADS, KEY_HEADS),
+                     key_or(reader, KEY_CROSS_KV_HEADS, KEY_KV_HEADS),
+                     key_or(reader, KEY_CROSS_HEAD_DIM, KEY_HEAD_DIM)};
+    block->kind = BLOCK_CROSS_ATTENTION;
+    block->name = scope.name;
+    heads_read(reader, scope, keys, &block->attention);
+    block->attention.scale = score_scale(reader, block->attention.head_dim);
+    projections_take(reader, scope, encoder->hidden, true, &block->attention);
+}

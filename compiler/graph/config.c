@@ -1,0 +1,226 @@
+// Looks a fact up in --set, config.json and the family's row, from the innermost object outwards.
+#include "compiler/graph/config.h"
+
+#include "compiler/checkpoint/settings.h"
+#include "compiler/support/fail.h"
+#include "compiler/support/json.h"
+#include "compiler/support/memory.h"
+#include "compiler/support/text.h"
+
+#include <float.h>
+#include <stdlib.h>
+
+enum { MAX_MEMBERS = 512 };
+
+typedef struct {
+    const cJSON *value; // It may be JSON's null.
+    const ConfigScope *scope;
+} Found;
+
+static void scope_add(Config *config, ConfigScope scope) {
+    if (cJSON_GetArraySize(scope.object) > MAX_MEMBERS)
+        fail("%s: an object has more keys than the limit of %d", config->source, MAX_MEMBERS);
+    APPEND(config->scopes, config->scope_count, scope);
+}
+
+Config config_open(const Checkpoint *checkpoint, const Family *family, bool borrowed) {
+    Config config = {checkpoint->config_path, borrowed, checkpoint->names_only,
+                     .defaults = settings_parse(family->defaults)};
+    ConfigScope file = {checkpoint->config, "", .origin = FROM_FILE};
+    ConfigScope fixed = {settings_parse(family->fixed), "", .origin = FROM_FIXED};
+    scope_add(&config, (ConfigScope){checkpoint->settings, "", .origin = FROM_SETTING});
+    scope_add(&config, borrowed ? file : fixed);
+    scope_add(&config, borrowed ? fixed : file);
+    scope_add(&config, (ConfigScope){config.defaults, "", .origin = FROM_DEFAULT});
+    return config_enter(&config, KEY_TEXT_CONFIG);
+}
+
+// The first spelling with a value, or else a null one.
+static const cJSON *member_find(const cJSON *object, Key key) {
+    const cJSON *null = NULL;
+    for (const char *const *spelling = key_info(key)->spellings; *spelling; spelling++) {
+        const cJSON *member = cJSON_GetObjectItemCaseSensitive(object, *spelling);
+        if (member && json_member(object, *spelling))
+            return json_member(object, *spelling);
+        null = cJSON_IsNull(member) ? member : null;
+    }
+    return null;
+}
+
+static Found find(const Config *config, Key key) {
+    KeyReading reading = key_info(key)->reading;
+    bool reads_file = reading == READ_ALWAYS || (reading == READ_IF_LISTED && config->borrowed) ||
+                      member_find(config->defaults, key);
+    bool only_in_rope = key >= KEY_ROPE_TYPE && key <= KEY_ROPE_INERT;
+    for (const ConfigScope *scope = config->scopes; scope < config->scopes + config->scope_count; scope++) {
+        if ((scope->origin == FROM_FILE && !reads_file) || (only_in_rope && !scope->is_rope))
+            continue;
+        // Null turns an option off, and leaves anything else to its default.
+        const cJSON *value = member_find(scope->object, key);
+        if (value && (!cJSON_IsNull(value) || reading != READ_ALWAYS || key == KEY_ROPE))
+            return (Found){value, scope};
+    }
+    return (Found){0};
+}
+
+static _Noreturn void refuse(const Config *config, Found found, const char *cause) {
+    const char *name = text_format("%s%s", found.scope->prefix, found.value->string);
+    const char *value = text_format("%.100s", cJSON_PrintUnformatted(found.value));
+    if (found.scope->origin == FROM_SETTING)
+        fail("--set %s=%s: %s", name, value, cause);
+    fail("%s: %s is %s%s: %s", config->source, name, value,
+         found.scope->origin == FROM_FILE ? "" : " by default", cause);
+}
+
+void config_refuse(const Config *config, Key key, const char *cause) {
+    Found found = find(config, key);
+    const char *spelling = key_info(key)->spellings[0];
+    if (found.value)
+        refuse(config, found, cause);
+    if (key >= KEY_ROPE_TYPE && key <= KEY_ROPE_INERT)
+        spelling = text_format("%s.%s", key_info(KEY_ROPE)->spellings[0], spelling);
+    fail("%s: %s is missing: %s; supply it with --set %s=VALUE", config->source, spelling, cause, spelling);
+}
+
+static void inner_add(Config *inner, const ConfigScope *outer, const cJSON *object, bool is_rope) {
+    if (object && !cJSON_IsObject(object))
+        refuse(inner, (Found){object, outer}, "expected an object");
+    if (object)
+        scope_add(inner, (ConfigScope){object, text_format("%s%s.", outer->prefix, object->string),
+                                       outer->origin, is_rope});
+}
+
+static Config without_scopes(Config config) {
+    config.scopes = NULL;
+    config.scope_count = 0;
+    return config;
+}
+
+Config config_enter(const Config *config, Key key) {
+    Config inner = without_scopes(*config);
+    // A family's RoPE scaling stands in as a whole, and only where the config says nothing of it.
+    bool replaces_default = key == KEY_ROPE && config_states(config, key);
+    for (const ConfigScope *scope = config->scopes; scope < config->scopes + config->scope_count; scope++) {
+        for (const char *const *spelling = key_info(key)->spellings; *spelling; spelling++)
+            if (scope->origin != FROM_DEFAULT || !replaces_default)
+                inner_add(&inner, scope, json_member(scope->object, *spelling), key == KEY_ROPE);
+        scope_add(&inner, *scope);
+    }
+    return inner;
+}
+
+Config config_enter_member(const Config *config, const char *name) {
+    Config inner = without_scopes(*config);
+    for (const ConfigScope *scope = config->scopes; scope < config->scopes + config->scope_count; scope++) {
+        inner_add(&inner, scope, json_member(scope->object, name), scope->is_rope);
+        scope_add(&inner, *scope);
+    }
+    return inner;
+}
+
+Config config_enter_layer(const Config *config, int index) {
+    const cJSON *layers = config_value(config, KEY_LAYER_CONFIGS), *layer;
+    if (!layers)
+        return *config;
+    if (!cJSON_IsObject(layers))
+        config_refuse(config, KEY_LAYER_CONFIGS, "expected an object with layer numbers as keys");
+    Config inner = config_enter(config, KEY_LAYER_CONFIGS);
+    cJSON_ArrayForEach (layer, layers)
+        if (strtol(layer->string, NULL, 10) == index) // transformers pads the numbers with zeros.
+            return config_enter_member(&inner, layer->string);
+    return *config;
+}
+
+const cJSON *config_value(const Config *config, Key key) {
+    const cJSON *value = find(config, key).value;
+    return cJSON_IsNull(value) ? NULL : value;
+}
+
+bool config_states(const Config *config, Key key) {
+    const ConfigScope *scope = find(config, key).scope;
+    return scope && (scope->origin == FROM_SETTING || scope->origin == FROM_FILE);
+}
+
+double config_number(const Config *config, Key key, double fallback) {
+    const cJSON *value = config_value(config, key);
+    if (!value && fallback != REQUIRED)
+        return fallback;
+    if (!value && config->names_only)
+        return UNKNOWN_SIZE;
+    if (!value)
+        config_refuse(config, key, "this model needs a value, and its family has no default");
+    bool may_be_zero = key_info(key)->may_be_zero;
+    double number = value->valuedouble;
+    if (!cJSON_IsNumber(value) || number > FLT_MAX || (number < FLT_MIN && !(may_be_zero && number == 0)))
+        config_refuse(config, key,
+                      may_be_zero ? "expected a number, 0 or more" : "expected a positive number");
+    return number;
+}
+
+int config_integer(const Config *config, Key key, int fallback) {
+    double number = config_number(config, key, fallback);
+    if (number > MAX_SIZE || number != (int)number)
+        config_refuse(config, key, text_format("expected a whole number of at most %d", MAX_SIZE));
+    return (int)number;
+}
+
+bool config_flag(const Config *config, Key key, bool fallback) {
+    const cJSON *value = config_value(config, key);
+    if (cJSON_IsNumber(value) && (value->valuedouble == 0 || value->valuedouble == 1))
+        return value->valueint;
+    if (value && !cJSON_IsBool(value))
+        config_refuse(config, key, "expected true or false");
+    return value ? cJSON_IsTrue(value) : fallback;
+}
+
+int config_choice(const Config *config, Key key, const char *const *names) {
+    const cJSON *value = config_value(config, key);
+    const char *known = "";
+    for (int i = 0; names[i]; i++)
+        if (!value || text_equals(cJSON_GetStringValue(value), names[i]))
+            return i;
+    for (int i = 0; names[i]; i++)
+        known = text_format("%s%s%s", known, i ? ", " : "", names[i]);
+    config_refuse(config, key, text_format("not supported; the choices are %s", known));
+}
+
+static void option_check(const Config *config, const ConfigScope *scope, const RefusedOption *option) {
+    const cJSON *value = json_member(scope->object, option->spelling);
+    if (!value || cJSON_IsFalse(value) || (cJSON_IsNumber(value) && value->valuedouble == 0))
+        return;
+    if (!text_equals(cJSON_PrintUnformatted(value), option->harmless))
+        refuse(config, (Found){value, scope}, "this option is not supported");
+}
+
+// Objects among RoPE's parameters are those of one type of layer.
+static void rope_members_check(const Config *config, const ConfigScope *scope) {
+    const cJSON *member;
+    cJSON_ArrayForEach (member, scope->object)
+        if (!cJSON_IsNull(member) && !cJSON_IsObject(member) &&
+            !key_is_spelled(member->string, KEY_ROPE_THETA, KEY_ROPE_INERT))
+            refuse(config, (Found){member, scope}, "this RoPE parameter is not supported");
+}
+
+void config_check_options(const Config *config) {
+    for (const ConfigScope *scope = config->scopes; scope < config->scopes + config->scope_count; scope++) {
+        const cJSON *causal = json_member(scope->object, "is_causal");
+        if (cJSON_IsFalse(causal))
+            refuse(config, (Found){causal, scope}, "a decoder that looks ahead is not supported");
+        if (scope->is_rope)
+            rope_members_check(config, scope);
+        for (const RefusedOption *option = refused_options(); option->spelling; option++)
+            if (config->borrowed || !option->foreign)
+                option_check(config, scope, option);
+    }
+}
+
+int config_distance(const Config *config) {
+    int distance = 0;
+    for (Key key = 0; key < KEY_COUNT; key++) {
+        bool in_file = false;
+        for (int i = 0; i < config->scope_count; i++)
+            in_file |= config->scopes[i].origin == FROM_FILE && member_find(config->scopes[i].object, key);
+        distance += key_info(key)->reading != READ_ALWAYS && in_file != !!member_find(config->defaults, key);
+    }
+    return distance;
+}

@@ -1,0 +1,182 @@
+// The known families, one row each.
+#include "compiler/graph/families.h"
+
+#include "compiler/support/text.h"
+
+#define TOKENS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+#define QWEN "rms_norm_eps=1e-6 rope_theta=1e4 max_position_embeddings=32768 "
+#define QWEN_WINDOWS "use_sliding_window=false sliding_window=4096 max_window_layers=28 layer_types=null "
+#define GRANITE                                                                           \
+    "rms_norm_eps=1e-6 rope_theta=1e4 max_position_embeddings=2048 attention_bias=false " \
+    "embedding_multiplier=1 residual_multiplier=1 attention_multiplier=1 logits_scaling=1 "
+#define T5                                                                                 \
+    "layer_norm_epsilon=1e-6 n_positions=4096 dense_act_fn=relu tie_word_embeddings=true " \
+    "relative_attention_max_distance=128 scale_decoder_outputs=null "
+
+static const Family rows[] = {
+    {.model_type = "llama",
+     .defaults =
+         "rms_norm_eps=1e-6 rope_theta=1e4 max_position_embeddings=2048 attention_bias=false mlp_bias=false"},
+
+    {.model_type = "mistral",
+     .other_type = "ministral",
+     .defaults = "rms_norm_eps=1e-6 rope_theta=1e4 max_position_embeddings=131072 sliding_window=4096 "
+                 "layer_types=null"},
+
+    {.model_type = "qwen2", .defaults = QWEN QWEN_WINDOWS, .fixed = "qkv_bias=true"},
+
+    {.model_type = "qwen3",
+     .defaults = QWEN QWEN_WINDOWS "attention_bias=false",
+     .fixed = "use_qk_norm=true"},
+
+    {.model_type = "granite", .defaults = GRANITE "mlp_bias=false"},
+
+    {.model_type = "granitemoe", .defaults = GRANITE "num_experts_per_tok=2", .fixed = "norm_topk_prob=true"},
+
+    {.model_type = "jetmoe",
+     .defaults = "rms_norm_eps=1e-6 rope_theta=1e4 max_position_embeddings=4096 tie_word_embeddings=true "
+                 "num_experts_per_tok=2",
+     .fixed = "norm_topk_prob=true",
+     .mixed_bias = true},
+
+    {.model_type = "mixtral",
+     .defaults = "rms_norm_eps=1e-5 rope_theta=1e6 max_position_embeddings=131072 sliding_window=null "
+                 "num_experts_per_tok=2",
+     .fixed = "norm_topk_prob=true"},
+
+    {.model_type = "olmoe",
+     .defaults = "rms_norm_eps=1e-5 rope_theta=1e4 max_position_embeddings=4096 attention_bias=false "
+                 "clip_qkv=null num_experts_per_tok=8 norm_topk_prob=false",
+     .fixed = "use_qk_norm=true",
+     .wide_qk_norms = true},
+
+    {.model_type = "qwen2_moe",
+     .defaults = QWEN QWEN_WINDOWS "qkv_bias=true num_experts_per_tok=4 norm_topk_prob=false "
+                                   "moe_intermediate_size=1408 shared_expert_intermediate_size=5632",
+     .fixed = "sliding_window_pattern=2",
+     .windows_first = true,
+     .gated_shared_expert = true},
+
+    {.model_type = "qwen3_moe",
+     .defaults = QWEN "attention_bias=false use_sliding_window=false sliding_window=4096 "
+                      "num_experts_per_tok=8 norm_topk_prob=false moe_intermediate_size=768",
+     .fixed = "use_qk_norm=true"},
+
+    {.model_type = "qwen3_5_moe",
+     .other_type = "qwen3_5_moe_text",
+     .defaults = QWEN "attention_bias=false layer_types=null partial_rotary_factor=0.25 "
+                      "num_experts_per_tok=8 moe_intermediate_size=512 shared_expert_intermediate_size=512",
+     .fixed = "use_qk_norm=true norm_topk_prob=true",
+     .gains_plus_one = true,
+     .gated_attention = true,
+     .gated_shared_expert = true},
+
+    {.model_type = "deepseek_v3",
+     .other_type = "kimi_k2",
+     .defaults = "rms_norm_eps=1e-6 rope_theta=1e4 max_position_embeddings=4096 attention_bias=false "
+                 "rope_interleave=true num_experts_per_tok=8 norm_topk_prob=true routed_scaling_factor=2.5 "
+                 "n_group=8 topk_group=4 moe_intermediate_size=2048 n_shared_experts=1",
+     .fixed = "scoring_func=sigmoid use_expert_bias=true",
+     .renormalise_epsilon = 1e-20},
+
+    {.model_type = "glm4_moe",
+     .defaults =
+         "rms_norm_eps=1e-5 rope_theta=1e4 max_position_embeddings=131072 qkv_bias=false use_qk_norm=false "
+         "partial_rotary_factor=0.5 num_experts_per_tok=8 norm_topk_prob=true routed_scaling_factor=1 "
+         "n_group=1 topk_group=1 moe_intermediate_size=1408 n_shared_experts=1",
+     .fixed = "scoring_func=sigmoid use_expert_bias=true",
+     .renormalise_epsilon = 1e-20},
+
+    {.model_type = "gpt_oss",
+     .defaults = "rms_norm_eps=1e-5 rope_theta=1.5e5 max_position_embeddings=131072 attention_bias=true "
+                 "sliding_window=128 layer_types=null num_experts_per_tok=4 swiglu_alpha=1.702 "
+                 "swiglu_limit=7 rope_scaling.rope_type=yarn rope_scaling.factor=32 "
+                 "rope_scaling.truncate=false rope_scaling.original_max_position_embeddings=4096",
+     .fixed = "sliding_window_pattern=2 norm_topk_prob=true router_bias=true",
+     .attention_sinks = true,
+     .transposed_experts = true,
+     .interleaved_experts = true,
+     .clamped_swiglu = true,
+     .expert_biases = true},
+
+    {.model_type = "lfm2_moe",
+     .defaults = "norm_eps=1e-5 rope_theta=1e6 max_position_embeddings=128000 tie_word_embeddings=true "
+                 "layer_types=null conv_bias=false num_experts_per_tok=4 norm_topk_prob=true "
+                 "routed_scaling_factor=1 use_expert_bias=true moe_intermediate_size=1792",
+     .fixed = "hidden_act=silu use_qk_norm=true scoring_func=sigmoid",
+     .renormalise_epsilon = 1e-6},
+
+    {.model_type = "gemma4",
+     .other_type = "gemma4_text",
+     .defaults =
+         "rms_norm_eps=1e-6 max_position_embeddings=131072 tie_word_embeddings=true "
+         "hidden_activation=gelu_pytorch_tanh attention_bias=false sliding_window=512 layer_types=null "
+         "attention_k_eq_v=false global_head_dim=512 num_global_key_value_heads=null "
+         "final_logit_softcapping=null top_k_experts=null moe_intermediate_size=null "
+         "partial_rotary_factor=null rope_parameters.sliding_attention.rope_theta=1e4 "
+         "rope_parameters.full_attention.rope_theta=1e6 "
+         "rope_parameters.full_attention.rope_type=proportional "
+         "rope_parameters.full_attention.partial_rotary_factor=0.25",
+     .fixed = "sliding_window_pattern=6 use_qk_norm=true attention_multiplier=1 norm_topk_prob=true",
+     .norms = NORMS_AROUND,
+     .value_norms = true,
+     .last_layer_global = true,
+     .scaled_embedding = true,
+     .scaled_layers = true},
+
+    {.model_type = "t5",
+     .defaults = T5,
+     .fixed = "attention_multiplier=1",
+     .positions = POSITIONS_BUCKETS,
+     .scaled_tied_head = true},
+
+    {.model_type = "switch_transformers",
+     .defaults = T5 "router_bias=false",
+     .fixed = "attention_multiplier=1 num_experts_per_tok=1",
+     .positions = POSITIONS_BUCKETS,
+     .scaled_tied_head = true},
+
+    // Its rope_theta and epsilon are not published, so the config must give them.
+    {.model_type = "aliceai_t5_moe",
+     .defaults =
+         "tie_word_embeddings=true query_pre_attn_scalar=null moe_top_k=null moe_intermediate_size=null "
+         "norm_topk_prob=true routed_scaling_factor=1 rope_scaling.rope_type=yarn rope_scaling.factor=20 "
+         "rope_scaling.original_max_position_embeddings=9984",
+     .fixed = "scoring_func=sigmoid use_expert_bias=true",
+     .prompt_format = {.encoder_start = TOKENS("[_S_]"),
+                       .encoder_end = TOKENS("<SPAN#0>"),
+                       .decoder_start = TOKENS("<s>", "<SPAN#0>"),
+                       .stop_prefix = "<SPAN#"},
+     .mixed_bias = true},
+
+    {.model_type = "gptsan-japanese",
+     .defaults = "layer_norm_epsilon=1e-5 max_position_embeddings=1280 tie_word_embeddings=true "
+                 "router_bias=false d_ext=4096 d_spout=128",
+     .fixed = "hidden_act=relu num_experts_per_tok=1 mlp_bias=true",
+     .norms = NORMS_AFTER,
+     .positions = POSITIONS_LEARNED,
+     .dense_activation = ACT_SILU,
+     .layer_norms = true,
+     .prefix_attention = true,
+     .bypass = true,
+     .head_transform = true},
+
+    {.model_type = "dia",
+     .defaults = "norm_eps=1e-5 rope_theta=1e4 num_channels=9 encoder_config.max_position_embeddings=1024 "
+                 "decoder_config.max_position_embeddings=3072",
+     .fixed = "attention_multiplier=1"},
+
+    {0},
+};
+
+const Family *families(void) {
+    return rows;
+}
+
+const Family *family_find(const char *model_type) {
+    for (const Family *family = rows; family->model_type; family++)
+        if (text_equals(model_type, family->model_type) || text_equals(model_type, family->other_type))
+            return family;
+    return NULL;
+}

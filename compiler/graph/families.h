@@ -1,0 +1,50 @@
+// A family is data: only what tensor names, shapes and the config cannot tell.
+#pragma once
+
+#include "compiler/graph/graph.h"
+
+typedef enum { NORMS_BEFORE, NORMS_AFTER, NORMS_AROUND } NormPlacement; // Of each block's branch.
+typedef enum { POSITIONS_ROPE, POSITIONS_BUCKETS, POSITIONS_LEARNED } PositionKind;
+
+typedef struct {
+    const char *model_type, *other_type;
+
+    // Both are written as for --set, with spaces between. `defaults` also lists the optional keys that the
+    // family reads. `fixed` is what its reference does whatever config.json says.
+    const char *defaults, *fixed;
+
+    NormPlacement norms;
+    PositionKind positions;
+    double renormalise_epsilon;
+    Activation dense_activation; // Where dense layers differ from the experts.
+    PromptFormat prompt_format;
+
+    bool layer_norms;     // LayerNorm with a bias, not RMSNorm.
+    bool gains_plus_one;  // Norms multiply by 1 + gain.
+    bool wide_qk_norms;   // Over all heads at once.
+    bool value_norms;     // Without a gain.
+    bool gated_attention; // The query projection also gives a gate for the output.
+    bool attention_sinks;
+    bool prefix_attention;
+    bool windows_first; // max_window_layers is where sliding windows end, not where they start.
+    bool last_layer_global;
+
+    bool transposed_experts;  // Stacked as [experts, inputs, outputs].
+    bool interleaved_experts; // Gate and up rows take turns, where others hold one half each.
+    bool clamped_swiglu;
+    bool expert_biases;
+    bool mixed_bias; // One bias, added after the experts are mixed.
+    bool gated_shared_expert;
+    bool bypass;
+
+    bool scaled_embedding; // By the square root of its width.
+    bool scaled_tied_head; // By the inverse of that.
+    bool scaled_layers;    // Each layer's output, by a stored factor.
+    bool head_transform;   // A linear step and SiLU before the head, and a bias after it.
+} Family;
+
+// Ends with a NULL model_type.
+const Family *families(void);
+
+// NULL if no family has this model_type.
+const Family *family_find(const char *model_type);

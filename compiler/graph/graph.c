@@ -1,0 +1,124 @@
+// Chooses the family whose conventions to use, and accounts for every tensor.
+#include "compiler/graph/graph.h"
+
+#include "compiler/graph/model.h"
+#include "compiler/support/fail.h"
+#include "compiler/support/json.h"
+#include "compiler/support/memory.h"
+#include "compiler/support/text.h"
+
+#include <limits.h>
+#include <string.h>
+
+// With an index alone, every part that has a name is read.
+static const Family unknown_family = {.model_type = "unknown", .norms = NORMS_AROUND};
+
+const char *block_kind_name(BlockKind kind) {
+    static const char *const names[] = {[BLOCK_ATTENTION] = "attention",
+                                        [BLOCK_ATTENTION_EXPERTS] = "attention_experts",
+                                        [BLOCK_CROSS_ATTENTION] = "cross_attention",
+                                        [BLOCK_MLP] = "mlp",
+                                        [BLOCK_EXPERTS] = "experts",
+                                        [BLOCK_SHORT_CONVOLUTION] = "short_convolution",
+                                        [BLOCK_DELTA_RULE] = "delta_rule"};
+    return names[kind];
+}
+
+static Reader reader_open(const Checkpoint *checkpoint, const Family *family, bool borrowed) {
+    Reader reader = {checkpoint, family, NEW(Ledger), .config = config_open(checkpoint, family, borrowed)};
+    reader.ledger->uses = NEW_ARRAY(TensorUse, checkpoint->tensor_count);
+    return reader;
+}
+
+static Graph *graph_read(const Reader *reader) {
+    Graph *graph = model_read(*reader);
+    for (int i = 0; i < reader->checkpoint->tensor_count; i++) {
+        const char *name = reader->checkpoint->tensors[i].name;
+        if (reader->ledger->uses[i] == TENSOR_SKIPPED)
+            APPEND(graph->skipped, graph->skipped_count, name);
+        else if (reader->ledger->uses[i] == TENSOR_UNUSED)
+            APPEND(graph->unused, graph->unused_count, name);
+    }
+    return graph;
+}
+
+static bool family_fits(const Reader *reader) {
+    jmp_buf trap, *outer = fail_trap(&trap);
+    if (setjmp(trap)) {
+        fail_trap(outer);
+        return false;
+    }
+    bool fits = graph_read(reader)->unused_count == 0;
+    fail_trap(outer);
+    return fits;
+}
+
+// Among the families that give every tensor a role, the one that has its parts and reads its config's keys.
+static const Family *family_nearest(const Checkpoint *checkpoint) {
+    const Family *nearest = NULL;
+    int64_t least = INT64_MAX;
+    for (const Family *family = families(); family->model_type; family++) {
+        Reader reader = reader_open(checkpoint, family, true);
+        int64_t distance = config_distance(&reader.config);
+        if (distance >= least || !family_fits(&reader))
+            continue;
+        distance += (int64_t)KEY_COUNT * reader.ledger->surprises;
+        if (distance < least) {
+            least = distance;
+            nearest = family;
+        }
+    }
+    return nearest;
+}
+
+static const char *family_list(void) {
+    const char *list = families()->model_type;
+    for (const Family *family = families() + 1; family->model_type; family++)
+        list = text_format("%s, %s", list, family->model_type);
+    return list;
+}
+
+static const Family *family_choose(const Checkpoint *checkpoint, const char *model_type, const char *like) {
+    const Family *family = family_find(like ? like : model_type);
+    if (like && !family)
+        fail("--like %s: is not a known family; they are %s", like, family_list());
+    if (family || checkpoint->names_only)
+        return checkpoint->names_only ? &unknown_family : family;
+    const char *fault =
+        model_type ? text_format("model_type %s is not a known family", model_type) : "model_type is missing";
+    const Family *nearest = family_nearest(checkpoint);
+    if (nearest)
+        fail("%s: %s. Every tensor has a role in %s, the nearest; if the maths is the same too, compile with "
+             "--like %s",
+             checkpoint->config_path, fault, nearest->model_type, nearest->model_type);
+    fail("%s: %s, and none gives all of its tensors a role; --like FAMILY shows what does not fit. The "
+         "families are %s",
+         checkpoint->config_path, fault, family_list());
+}
+
+Graph *graph_survey(const Checkpoint *checkpoint, const char *like) {
+    const char *model_type = cJSON_GetStringValue(json_member(checkpoint->config, "model_type"));
+    const Family *family = family_choose(checkpoint, model_type, like);
+    Reader reader = reader_open(checkpoint, family, family != family_find(model_type));
+    Graph *graph = graph_read(&reader);
+    const cJSON *architectures = json_member(checkpoint->config, "architectures");
+    const char *architecture = cJSON_GetStringValue(cJSON_GetArrayItem(architectures, 0));
+    graph->model_type = model_type ? model_type : family->model_type;
+    graph->architecture = architecture ? architecture : graph->model_type;
+    return graph;
+}
+
+Graph *graph_infer(const Checkpoint *checkpoint, const char *like) {
+    if (checkpoint->names_only)
+        fail("%s: an index alone can only be inspected; to compile, give the folder that holds it",
+             checkpoint->folder);
+    Graph *graph = graph_survey(checkpoint, like);
+    if (graph->unused_count)
+        fail("%s: nothing in a %s model with this config.json uses %s%s",
+             checkpoint_tensor(checkpoint, graph->unused[0])->shard->path, like ? like : graph->model_type,
+             graph->unused[0],
+             graph->unused_count == 1
+                 ? ""
+                 : text_format(" or %d more; `moecc inspect` lists them", graph->unused_count - 1));
+    return graph;
+}

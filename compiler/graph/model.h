@@ -1,0 +1,7 @@
+// Infers what lies around the layers: which stacks there are, shared embeddings, the head and the spout.
+#pragma once
+
+#include "compiler/graph/reader.h"
+
+// Notes each tensor's use in the reader's ledger.
+Graph *model_read(Reader reader);

@@ -1,0 +1,155 @@
+// Asking for a weight finds it by role, checks its shape and marks it used.
+#include "compiler/graph/reader.h"
+
+#include "compiler/checkpoint/tensor.h"
+#include "compiler/support/fail.h"
+#include "compiler/support/text.h"
+
+#include <string.h>
+
+static TensorUse *use_of(const Reader *reader, const Tensor *tensor) {
+    return &reader->ledger->uses[tensor - reader->checkpoint->tensors];
+}
+
+bool part_expected(const Reader *reader, bool in_family, bool in_checkpoint) {
+    bool surprise = !in_family && in_checkpoint && reader->config.borrowed;
+    reader->ledger->surprises += surprise;
+    return in_family || surprise;
+}
+
+bool part_enabled(const Reader *reader, Key key, bool in_checkpoint) {
+    return part_expected(reader, config_flag(&reader->config, key, false),
+                         in_checkpoint && !config_states(&reader->config, key));
+}
+
+const Tensor *weight_find(const Reader *reader, Node scope, Role role) {
+    for (const char *const *spelling = role_spellings(role); *spelling; spelling++) {
+        Node node = node_child(scope, *spelling);
+        const Tensor *tensor = node.self ? node.self : node_child(node, "weight").self;
+        if (tensor && *use_of(reader, tensor) == TENSOR_UNUSED)
+            return tensor;
+    }
+    return NULL;
+}
+
+// How the checkpoint spells this role elsewhere, so that an error can give the very name.
+static const char *spelling_in_use(const Checkpoint *checkpoint, Role role) {
+    for (const char *const *spelling = role_spellings(role); *spelling; spelling++) {
+        const char *bare = text_format(".%s", *spelling), *weight = text_format("%s.weight", bare);
+        for (int i = 0; i < checkpoint->tensor_count; i++) {
+            if (text_ends_with(checkpoint->tensors[i].name, weight))
+                return weight + 1;
+            if (text_ends_with(checkpoint->tensors[i].name, bare))
+                return bare + 1;
+        }
+    }
+    return NULL;
+}
+
+static _Noreturn void missing_fail(const Reader *reader, const char *name) {
+    fail("%s: %s is missing, but a %s model with this config.json needs it", reader->checkpoint->folder, name,
+         reader->family->model_type);
+}
+
+const Tensor *weight_require(const Reader *reader, Node scope, Role role) {
+    const Tensor *tensor = weight_find(reader, scope, role);
+    if (tensor || reader->checkpoint->names_only)
+        return tensor;
+    const char *spelling = spelling_in_use(reader->checkpoint, role), *const *known = role_spellings(role);
+    if (spelling && !node_exists(node_child(scope, spelling)))
+        missing_fail(reader, node_child_name(scope, spelling));
+    const char *others = "";
+    for (int i = 1; known[i]; i++)
+        others = text_format("%s%s%s%s", others, i == 1 ? " (or " : ", ", known[i], known[i + 1] ? "" : ")");
+    missing_fail(reader, text_format("%s%s", node_child_name(scope, known[0]), others));
+}
+
+int tensor_extent(const Reader *reader, const Tensor *tensor, int axis) {
+    if (reader->checkpoint->names_only)
+        return UNKNOWN_SIZE;
+    axis += axis < 0 ? tensor->rank : 0;
+    if (axis < 0 || axis >= tensor->rank || tensor->shape[axis] < 1 || tensor->shape[axis] > MAX_SIZE)
+        fail("%s: %s is %s, which no such weight can be", tensor->shard->path, tensor->name,
+             shape_text(tensor->rank, tensor->shape));
+    return (int)tensor->shape[axis];
+}
+
+int weight_extent(const Reader *reader, Node scope, Role role, int axis) {
+    return tensor_extent(reader, weight_require(reader, scope, role), axis);
+}
+
+int size_read(const Reader *reader, Key key, Node scope, Role role, int axis) {
+    int size = config_integer(&reader->config, key, 0);
+    return size ? size : weight_extent(reader, scope, role, axis);
+}
+
+View tensor_take(const Reader *reader, const Tensor *tensor, Shape shape) {
+    if (tensor)
+        *use_of(reader, tensor) = TENSOR_USED;
+    if (!tensor || reader->checkpoint->names_only) {
+        View assumed = {.tensor = tensor, .rank = shape.rank};
+        memcpy(assumed.shape, shape.sizes, sizeof assumed.shape);
+        return assumed;
+    }
+    bool fits = tensor->rank == shape.rank;
+    for (int axis = 0; fits && axis < shape.rank; axis++)
+        fits = tensor->shape[axis] == shape.sizes[axis] && shape.sizes[axis] > 0 &&
+               shape.sizes[axis] <= MAX_SIZE;
+    if (!fits)
+        fail("%s: %s is %s, but config.json implies %s", tensor->shard->path, tensor->name,
+             shape_text(tensor->rank, tensor->shape), shape_text(shape.rank, shape.sizes));
+    if (tensor->dtype == DTYPE_FP8 && !tensor->scales)
+        fail("%s: %s is FP8, but its scales, %s_scale_inv, are missing", tensor->shard->path, tensor->name,
+             tensor->name);
+    if (tensor->dtype == DTYPE_U8 || tensor->dtype == DTYPE_OTHER)
+        fail("%s: %s is %s, but weights must be F32, BF16, F16, block-scaled F8_E4M3 or MXFP4",
+             tensor->shard->path, tensor->name, tensor->stored_as);
+    return view_of(tensor);
+}
+
+View weight_take(const Reader *reader, Node scope, Role role, Shape shape) {
+    return tensor_take(reader, weight_require(reader, scope, role), shape);
+}
+
+View weight_take_if(const Reader *reader, bool in_family, Node scope, Role role, Shape shape) {
+    bool expected = part_expected(reader, in_family, weight_find(reader, scope, role));
+    return expected ? weight_take(reader, scope, role, shape) : (View){0};
+}
+
+static const char *bias_name(const Tensor *weight) {
+    if (!text_ends_with(weight->name, ".weight"))
+        return text_format("%s_bias", weight->name);
+    return text_format("%.*s.bias", (int)(strrchr(weight->name, '.') - weight->name), weight->name);
+}
+
+const Tensor *bias_find(const Reader *reader, const Tensor *weight) {
+    return weight ? checkpoint_tensor(reader->checkpoint, bias_name(weight)) : NULL;
+}
+
+View bias_take(const Reader *reader, View weight, Shape shape) {
+    const Tensor *bias = bias_find(reader, weight.tensor);
+    if (!bias && !reader->checkpoint->names_only)
+        missing_fail(reader, bias_name(weight.tensor));
+    return tensor_take(reader, bias, shape);
+}
+
+Norm norm_take(const Reader *reader, Node scope, Role role, int width) {
+    Norm norm = {.kind = reader->family->layer_norms ? NORM_LAYER : NORM_RMS,
+                 .width = width,
+                 .epsilon = config_number(&reader->config, KEY_NORM_EPSILON, REQUIRED),
+                 .gain = weight_take(reader, scope, role, SHAPE(width)),
+                 .gain_plus_one = reader->family->gains_plus_one};
+    if (norm.kind == NORM_LAYER || reader->checkpoint->names_only)
+        norm.bias = bias_take(reader, norm.gain, SHAPE(width));
+    return norm;
+}
+
+void tensor_skip(const Reader *reader, const Tensor *tensor) {
+    if (tensor && *use_of(reader, tensor) == TENSOR_UNUSED)
+        *use_of(reader, tensor) = TENSOR_SKIPPED;
+}
+
+void scope_skip(const Reader *reader, Node scope) {
+    for (int i = 0; i < scope.below_count; i++)
+        tensor_skip(reader, &scope.below[i]);
+}

@@ -1,0 +1,62 @@
+// Asking for a weight finds it by role, checks its shape and marks it used.
+#pragma once
+
+#include "compiler/graph/config.h"
+#include "compiler/graph/roles.h"
+
+typedef enum { TENSOR_UNUSED, TENSOR_USED, TENSOR_SKIPPED } TensorUse;
+
+// What one attempt at inference has found so far.
+typedef struct {
+    TensorUse *uses; // For each tensor of the checkpoint.
+    int64_t matrices;
+    int surprises; // Parts that a borrowed family does not have.
+} Ledger;
+
+// It is copied and narrowed on the way down from the model to a stack and a layer.
+typedef struct {
+    const Checkpoint *checkpoint;
+    const Family *family;
+    Ledger *ledger;
+    Config config;
+    int hidden;
+} Reader;
+
+typedef struct {
+    int rank;
+    int64_t sizes[MAX_RANK];
+} Shape;
+
+#define SHAPE(...) ((Shape){sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), {__VA_ARGS__}})
+
+// Whether to read a part: yes if the family has it, and under --like also if the checkpoint does.
+bool part_expected(const Reader *reader, bool in_family, bool in_checkpoint);
+
+// The same for a part that a config flag turns on.
+bool part_enabled(const Reader *reader, Key key, bool in_checkpoint);
+
+// The tensor with this role that nothing has taken yet, or NULL.
+const Tensor *weight_find(const Reader *reader, Node scope, Role role);
+
+// The same, but it fails if there is none. From an index alone nothing is demanded, and sizes are made up.
+const Tensor *weight_require(const Reader *reader, Node scope, Role role);
+
+// A size of a tensor; negative axes count from the last.
+int tensor_extent(const Reader *reader, const Tensor *tensor, int axis);
+int weight_extent(const Reader *reader, Node scope, Role role, int axis);
+
+// The config's value if it has one, and otherwise that size.
+int size_read(const Reader *reader, Key key, Node scope, Role role, int axis);
+
+View tensor_take(const Reader *reader, const Tensor *tensor, Shape shape);
+View weight_take(const Reader *reader, Node scope, Role role, Shape shape);
+View weight_take_if(const Reader *reader, bool in_family, Node scope, Role role, Shape shape);
+
+// The bias that is stored beside a weight.
+const Tensor *bias_find(const Reader *reader, const Tensor *weight);
+View bias_take(const Reader *reader, View weight, Shape shape);
+
+Norm norm_take(const Reader *reader, Node scope, Role role, int width);
+
+void tensor_skip(const Reader *reader, const Tensor *tensor);
+void scope_skip(const Reader *reader, Node scope);

@@ -1,0 +1,55 @@
+// Infers how a block chooses and weights its experts.
+#include "compiler/graph/blocks.h"
+
+#include "compiler/support/text.h"
+
+#include <sleef.h>
+
+enum { MAX_EXPERTS = 65536 };
+
+static void groups_read(const Config *config, Router *router) {
+    int experts = router->logits.outputs, groups = config_integer(config, KEY_GROUPS, 1);
+    int top_groups = config_integer(config, KEY_TOP_GROUPS, groups);
+    if (top_groups > groups)
+        config_refuse(config, KEY_TOP_GROUPS, text_format("there are only %d groups", groups));
+    if (top_groups == groups)
+        return;
+    if (experts % groups || experts / groups < 2)
+        config_refuse(config, KEY_GROUPS,
+                      text_format("it must divide the %d experts into groups of 2 or more", experts));
+    if (router->top_k > experts / groups * top_groups)
+        config_refuse(config, KEY_TOP_K, "the chosen groups hold fewer experts than that");
+    router->groups = groups;
+    router->top_groups = top_groups;
+}
+
+Router router_read(const Reader *reader, Node scope, int experts, Block *block) {
+    const Config *config = &reader->config;
+    if (!experts || !config->names_only)
+        experts = size_read(reader, KEY_EXPERTS, scope, ROLE_ROUTER, 0);
+    if (experts > MAX_EXPERTS)
+        config_refuse(config, KEY_EXPERTS, text_format("the limit is %d", MAX_EXPERTS));
+    bool biased = part_enabled(reader, KEY_ROUTER_BIAS, linear_has_bias(reader, scope, ROLE_ROUTER));
+    Router router = {
+        .logits = linear_take(reader, scope, ROLE_ROUTER, SHAPE(experts, reader->hidden), biased),
+        .logit_scale = 1,
+        .scoring = config_choice(config, KEY_SCORING, (const char *const[]){"softmax", "sigmoid", NULL}),
+        .top_k = config_integer(config, KEY_TOP_K, config->names_only ? 1 : REQUIRED),
+        .renormalise = config_flag(config, KEY_RENORMALISE, false),
+        .renormalise_epsilon = reader->family->renormalise_epsilon,
+        .scale = config_number(config, KEY_ROUTED_SCALE, 1),
+    };
+    if (router.top_k > experts)
+        config_refuse(config, KEY_TOP_K, text_format("there are only %d experts", experts));
+    groups_read(config, &router);
+    if (part_enabled(reader, KEY_SELECTION_BIAS, weight_find(reader, scope, ROLE_SELECTION_BIAS)))
+        router.selection_bias = weight_take(reader, scope, ROLE_SELECTION_BIAS, SHAPE(experts));
+    if (weight_find(reader, scope, ROLE_ROUTER_NORM) || weight_find(reader, scope, ROLE_EXPERT_SCALES)) {
+        router.norm = norm_take(reader, scope, ROLE_ROUTER_NORM, reader->hidden);
+        router.logit_scale = 1 / Sleef_sqrt_u05(reader->hidden);
+        router.expert_scales = weight_take(reader, scope, ROLE_EXPERT_SCALES, SHAPE(experts));
+    }
+    block->bias =
+        weight_take_if(reader, reader->family->mixed_bias, scope, ROLE_MIXED_BIAS, SHAPE(reader->hidden));
+    return router;
+}

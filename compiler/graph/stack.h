@@ -1,0 +1,14 @@
+// Infers a stack: its embedding, and the blocks and norms of each layer.
+#pragma once
+
+#include "compiler/graph/reader.h"
+
+typedef struct {
+    Node scope;
+    const Tensor *embedding; // It may lie elsewhere, and serve both stacks.
+    bool is_encoder;
+    const Stack *encoder; // For the decoder that attends to one.
+} StackSource;
+
+// The reader's config is that of this stack.
+Stack stack_read(Reader reader, StackSource source);
