@@ -57,11 +57,15 @@ struct MoeCall {
     int max_tokens;       // 0 unless --max-tokens was given.
     MoeModel *model;      // Set by moe_call_open(), and closed when the command returns.
     MoeError error;
-    bool misused;
+    bool misused, wants_help;
+    uint64_t given; // A bit for each flag that was typed.
 };
 
 // Opens call->model, and warns if its weights will not fit in memory.
 MoeStatus moe_call_open(MoeCall *call);
+
+// Whether the user typed the flag with this name.
+bool moe_call_has_flag(const MoeCall *call, const char *name);
 
 // For wrong usage that the table of flags cannot see: the status is then 2.
 #define MOE_FAIL_USAGE(call, ...) ((call)->misused = true, MOE_FAIL(&(call)->error, MOE_INVALID, __VA_ARGS__))

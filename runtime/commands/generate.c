@@ -1,0 +1,181 @@
+// `generate`: streams the answer to one prompt.
+#include "runtime/commands/files.h"
+#include "runtime/commands/input.h"
+#include "runtime/commands/progress.h"
+#include "runtime/generate/array.h"
+#include "runtime/generate/prompt.h"
+
+#include <inttypes.h>
+
+// Old checkpoints carry transformers' default length, which says nothing about the model.
+enum { LIBRARY_MAX_LENGTH = 20 };
+
+typedef struct {
+    MoeSource source;
+    MoeTexts stop;
+    const char *schema;
+    bool json, no_speculation, verbose;
+} Arguments;
+
+typedef struct {
+    MoeCall *call;
+    MoeProgress progress;
+    json_t *tokens; // With --json, the answer is gathered here, and not streamed.
+    char *text;
+    size_t length, capacity;
+    double first_token_time;
+    MoeFinish finish;
+    MoeUsage usage;
+    MoeStatus status;
+} Answer;
+
+static MoeStatus answer_gather(Answer *answer, const MoeEvent *event) {
+    if (json_array_append_new(answer->tokens, json_integer(event->token)) ||
+        !MOE_RESERVE(answer->text, answer->capacity, answer->length + event->length + 1))
+        return MOE_FAIL_MEMORY(&answer->call->error);
+    memcpy(answer->text + answer->length, event->text, event->length);
+    answer->length += event->length;
+    return MOE_OK;
+}
+
+static bool answer_listen(void *context, const MoeEvent *event) {
+    Answer *answer = context;
+    answer->finish = event->finish;
+    answer->usage = event->usage;
+    if (event->token < 0) {
+        if (event->status)
+            answer->status = MOE_FAIL(&answer->call->error, event->status, "%s", event->message);
+        else
+            moe_progress_update(&answer->progress, event->usage.read_tokens, event->usage.prompt_tokens);
+        return true;
+    }
+    moe_progress_clear(&answer->progress);
+    if (event->usage.completion_tokens == 1)
+        answer->first_token_time = moe_seconds();
+    if (answer->tokens)
+        return (answer->status = answer_gather(answer, event)) == MOE_OK;
+    if (answer->call->program->tokenizer)
+        moe_text_print(stdout, event->text, event->length);
+    else
+        printf("%s%d", event->usage.completion_tokens > 1 ? " " : "", event->token);
+    return fflush(stdout) == 0;
+}
+
+static void figures_print(const Answer *answer) {
+    const MoeUsage *usage = &answer->usage;
+    double reading = answer->first_token_time - answer->progress.started;
+    double writing = moe_seconds() - answer->first_token_time;
+    fflush(stdout);
+    fprintf(stderr, "prompt: %d tokens, %.1f a second\n", usage->prompt_tokens,
+            usage->prompt_tokens / reading);
+    fprintf(stderr, "answer: %d tokens, %.1f a second\n", usage->completion_tokens,
+            (usage->completion_tokens - 1) / writing);
+    fprintf(stderr, "speculation: %d of %d guesses right\n", usage->accepted_tokens, usage->drafted_tokens);
+    if (answer->call->sampling.temperature > 0)
+        fprintf(stderr, "seed: %" PRIu64 "\n", answer->call->sampling.seed);
+}
+
+static MoeStatus answer_conclude(Answer *answer, const Arguments *arguments) {
+    MoeCall *call = answer->call;
+    moe_progress_clear(&answer->progress);
+    if (!answer->tokens && answer->usage.completion_tokens)
+        putchar('\n');
+    MOE_TRY(answer->status);
+    if (answer->tokens)
+        MOE_TRY(moe_json_print(json_pack("{sO ss% ss si}", "tokens", answer->tokens, "text", answer->text,
+                                         answer->length, "finish_reason",
+                                         answer->finish == MOE_FINISH_LENGTH ? "length" : "stop",
+                                         "prompt_tokens", answer->usage.prompt_tokens),
+                               &call->error));
+    if (arguments->verbose)
+        figures_print(answer);
+    if (arguments->schema && answer->finish != MOE_FINISH_STOP_TOKEN) {
+        fflush(stdout);
+        fprintf(stderr, "%s: the answer was cut off before its JSON was complete\n", call->program_name);
+    }
+    return MOE_OK;
+}
+
+static int max_tokens_choose(const MoeCall *call, const MoePrompt *prompt) {
+    const MoeGeneration *generation = call->program->generation;
+    if (call->max_tokens || generation->max_new_tokens)
+        return call->max_tokens ? call->max_tokens : generation->max_new_tokens;
+    int left = generation->max_length - moe_prompt_decoder_tokens(call->model, prompt).count;
+    return generation->max_length > LIBRARY_MAX_LENGTH && left > 0 ? left : 0;
+}
+
+static MoeStatus request_run(MoeCall *call, const Arguments *arguments, MoeRequest request) {
+    Answer answer = {.call = call, .progress = moe_progress_start("Reading the prompt")};
+    if (arguments->json && !(answer.tokens = json_array()))
+        return MOE_FAIL_MEMORY(&call->error);
+    request.max_tokens = max_tokens_choose(call, &request.prompt);
+    request.listener = answer_listen;
+    request.context = &answer;
+    // There is no later request to keep a cache for.
+    MoeEngineOptions options = {.cache_bytes = 1, .no_speculation = arguments->no_speculation};
+    MoeEngine *engine = NULL;
+    MoeStatus status = moe_engine_create(call->model, &options, &engine, &call->error);
+    if (!status)
+        status = moe_engine_add(engine, &request, NULL, &call->error);
+    while (!status && moe_engine_advance(engine))
+        continue;
+    if (!status)
+        status = answer_conclude(&answer, arguments);
+    moe_engine_free(engine);
+    json_decref(answer.tokens);
+    free(answer.text);
+    return status;
+}
+
+// A schema is typed in place, or else names a file.
+static MoeStatus schema_read(const char *argument, char **schema, MoeError *error) {
+    size_t length;
+    if (argument[strspn(argument, " \t\r\n")] != '{')
+        return moe_file_read_text(argument, schema, &length, error);
+    return (*schema = strdup(argument)) ? MOE_OK : MOE_FAIL_MEMORY(error);
+}
+
+static MoeStatus generate_run(MoeCall *call, const void *values) {
+    const Arguments *arguments = values;
+    char *schema = NULL;
+    if (arguments->schema)
+        MOE_TRY(schema_read(arguments->schema, &schema, &call->error));
+    MoeRequest request = {.sampling = call->sampling,
+                          .stop_texts = arguments->stop.items,
+                          .stop_text_count = arguments->stop.count,
+                          .schema = schema};
+    MoeStatus status = moe_source_read(call, &arguments->source, &request.prompt);
+    if (!status)
+        status = request_run(call, arguments, request);
+    moe_prompt_free(&request.prompt);
+    free(schema);
+    return status;
+}
+
+static const MoeFlag flags[] = {
+    MOE_SOURCE_FLAGS(Arguments),
+    {"stop", "TEXT", MOE_FLAG_TEXTS, offsetof(Arguments, stop),
+     .help = "End before this text; may be repeated"},
+    {"json-schema", "SCHEMA", MOE_FLAG_TEXT, offsetof(Arguments, schema),
+     .help = "Answer in JSON that fits a schema: a file, or the schema itself"},
+    {"json", NULL, MOE_FLAG_SWITCH, offsetof(Arguments, json),
+     .help = "Print the new tokens and text as JSON"},
+    {"no-speculation", NULL, MOE_FLAG_SWITCH, offsetof(Arguments, no_speculation),
+     .help = "Do not guess ahead from the prompt; the answer is the same"},
+    {"verbose", NULL, MOE_FLAG_SWITCH, offsetof(Arguments, verbose), "Report the speed and the seed",
+     .letter = 'v'},
+    {0},
+};
+
+const MoeCommand moe_command_generate = {
+    .name = "generate",
+    .summary = "Continue a prompt",
+    .operand = "PROMPT",
+    .example = "generate \"Once upon a time\" --max-tokens 100\n"
+               "generate --file prompt.txt --temperature 0 --json\n"
+               "generate \"A city, as JSON:\" --json-schema city.schema.json",
+    .flags = flags,
+    .arguments_size = sizeof(Arguments),
+    .samples = true,
+    .run = generate_run,
+};

@@ -1,0 +1,35 @@
+// Opens a command's model, and says what it needs of the machine's memory.
+#include "runtime/commands/memory.h"
+
+#include "runtime/commands/command.h"
+#include "runtime/system/limits.h"
+
+#include <stdio.h>
+
+MoeAmount moe_amount_format(uint64_t amount, const char *unit) {
+    static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};
+    double scaled = (double)amount;
+    int power = 0;
+    for (; scaled >= 999.5; scaled /= 1000)
+        power++;
+    MoeAmount words;
+    snprintf(words.text, sizeof words.text, "%.3g %s%s", scaled, prefixes[power], unit);
+    return words;
+}
+
+bool moe_weights_will_page(const MoeProgram *program, uint64_t available) {
+    return program->footprint.weight_bytes > available;
+}
+
+MoeStatus moe_call_open(MoeCall *call) {
+    uint64_t available = moe_memory_available();
+    MOE_TRY(moe_model_open(call->program, &call->options, &call->model, &call->error));
+    if (moe_weights_will_page(call->program, available))
+        fprintf(
+            stderr,
+            "%s: the weights need %s, but %s is free, so they will be paged from disk and the model will be "
+            "slower; compiling with --quant makes them smaller\n",
+            call->program_name, moe_amount_format(call->program->footprint.weight_bytes, "B").text,
+            moe_amount_format(available, "B").text);
+    return MOE_OK;
+}

@@ -1,0 +1,125 @@
+// Makes a prompt from text, checks it and starts a sequence for it.
+#include "runtime/generate/prompt.h"
+
+#include "moecc/text.h"
+#include "runtime/model/error.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int32_t *tokens_append(int32_t *end, MoeTokenList list) {
+    return list.count ? mempcpy(end, list.ids, list.count * sizeof *end) : end;
+}
+
+MoeStatus moe_prompt_from_text(const MoeModel *model, const char *text, size_t length, const char *prefix,
+                               MoePrompt *prompt, MoeError *error) {
+    if (!model || !prompt)
+        return MOE_FAIL(error, MOE_INVALID, "a prompt needs a model and a place to go");
+    *prompt = (MoePrompt){0};
+    const MoeProgram *program = moe_model_program(model);
+    if (prefix && !program->prefix_attention)
+        return MOE_FAIL(error, MOE_UNSUPPORTED,
+                        "this model has no prefix attention; put the prefix in the prompt");
+    MoeTokenList start = program->generation->encoder_start, end = program->generation->encoder_end;
+    MoeTokenizeOptions options = {
+        .bare = start.count || end.count, .prefix = prefix, .prefix_length = prefix ? strlen(prefix) : 0};
+    MoeTokens tokens;
+    MOE_TRY(moe_tokenize(model, text, length, &options, &tokens, error));
+    int count = start.count + tokens.count + end.count;
+    int32_t *ids = malloc((count + (size_t)1) * sizeof *ids);
+    if (ids) {
+        tokens_append(tokens_append(tokens_append(ids, start), (MoeTokenList){tokens.ids, tokens.count}),
+                      end);
+        *prompt = (MoePrompt){.input_ids = ids, .input_count = count, .prefix = tokens.prefix};
+    }
+    moe_tokens_free(&tokens);
+    return ids ? MOE_OK : MOE_FAIL_MEMORY(error);
+}
+
+void moe_prompt_free(MoePrompt *prompt) {
+    if (!prompt)
+        return;
+    free((void *)prompt->input_ids);
+    free((void *)prompt->decoder_input_ids);
+    free((void *)prompt->spout);
+    *prompt = (MoePrompt){0};
+}
+
+MoeStatus moe_tokens_check(const char *name, const int32_t *tokens, int count, int vocabulary,
+                           MoeError *error) {
+    if (count < 0 || (count && !tokens))
+        return MOE_FAIL(error, MOE_INVALID, "%s has a count of %d, but no tokens to match", name, count);
+    for (int i = 0; i < count; i++)
+        if (tokens[i] < 0 || tokens[i] >= vocabulary)
+            return MOE_FAIL(error, MOE_INVALID, "%s holds the token %d, but ids are from 0 to %d", name,
+                            tokens[i], vocabulary - 1);
+    return MOE_OK;
+}
+
+MoeTokenList moe_prompt_encoder_tokens(const MoeModel *model, const MoePrompt *prompt) {
+    bool encoder = moe_model_info(model)->encoder_vocabulary;
+    return encoder ? (MoeTokenList){prompt->input_ids, prompt->input_count} : (MoeTokenList){0};
+}
+
+MoeTokenList moe_prompt_decoder_tokens(const MoeModel *model, const MoePrompt *prompt) {
+    if (!moe_model_info(model)->encoder_vocabulary)
+        return (MoeTokenList){prompt->input_ids, prompt->input_count};
+    if (prompt->decoder_input_count)
+        return (MoeTokenList){prompt->decoder_input_ids, prompt->decoder_input_count};
+    MoeTokenList start = moe_model_program(model)->generation->decoder_start;
+    return (MoeTokenList){start.ids, start.count / moe_model_info(model)->channels};
+}
+
+static MoeStatus conditions_check(const MoeModelInfo *info, const MoePrompt *prompt, MoeError *error) {
+    if (prompt->decoder_input_count && !info->encoder_vocabulary)
+        return MOE_FAIL(error, MOE_INVALID, "this model has no encoder, so it takes no decoder_input_ids");
+    if (prompt->prefix && !info->prefix_attention)
+        return MOE_FAIL(error, MOE_INVALID, "this model has no prefix attention, so it takes no prefix");
+    if (prompt->prefix < 0 || prompt->prefix > prompt->input_count)
+        return MOE_FAIL(error, MOE_INVALID, "the prefix has %d tokens, but the prompt only %d",
+                        prompt->prefix, prompt->input_count);
+    if (prompt->spout_count && (!prompt->spout || prompt->spout_count != info->spout_width))
+        return MOE_FAIL(error, MOE_INVALID, "spout has %d values, but this model takes %d",
+                        prompt->spout ? prompt->spout_count : 0, info->spout_width);
+    for (int i = 0; i < prompt->spout_count; i++)
+        if (!isfinite(prompt->spout[i]))
+            return MOE_FAIL(error, MOE_INVALID, "spout[%d] is not a finite float", i);
+    return MOE_OK;
+}
+
+MoeStatus moe_prompt_check(const MoeModel *model, const MoePrompt *prompt, MoeError *error) {
+    const MoeModelInfo *info = moe_model_info(model);
+    if (prompt->input_count < 1)
+        return MOE_FAIL(error, MOE_INVALID, "the prompt has no tokens");
+    MOE_TRY(conditions_check(info, prompt, error));
+    MoeTokenList encoder = moe_prompt_encoder_tokens(model, prompt);
+    MoeTokenList decoder = moe_prompt_decoder_tokens(model, prompt);
+    if (decoder.count < 1)
+        return MOE_FAIL(error, MOE_INVALID, "the checkpoint names no start token; give decoder_input_ids");
+    if (encoder.count > info->encoder_context)
+        return MOE_FAIL(error, MOE_CONTEXT_FULL, "the prompt has %d tokens, but the encoder takes at most %d",
+                        encoder.count, info->encoder_context);
+    if (decoder.count > info->context - !!prompt->spout_count)
+        return MOE_FAIL(error, MOE_CONTEXT_FULL, "the prompt has %d tokens%s, but the context holds %d",
+                        decoder.count, prompt->spout_count ? " after the spout" : "", info->context);
+    MOE_TRY(moe_tokens_check("input_ids", encoder.ids, encoder.count, info->encoder_vocabulary, error));
+    return moe_tokens_check(encoder.count ? "decoder_input_ids" : "input_ids", decoder.ids,
+                            decoder.count * info->channels, info->vocabulary, error);
+}
+
+MoeStatus moe_prompt_begin(MoeModel *model, const MoePrompt *prompt, MoeSequence **sequence,
+                           MoeError *error) {
+    MOE_TRY(moe_sequence_create(model, sequence, error));
+    MoeStatus status = MOE_OK;
+    MoeTokenList encoder = moe_prompt_encoder_tokens(model, prompt);
+    if (encoder.count)
+        status = moe_sequence_encode(*sequence, encoder.ids, encoder.count, error);
+    if (!status && prompt->spout_count)
+        status = moe_sequence_spout(*sequence, prompt->spout, prompt->spout_count, error);
+    if (status) {
+        moe_sequence_free(*sequence);
+        *sequence = NULL;
+    }
+    return status;
+}

@@ -1,0 +1,18 @@
+// Checks a prompt and starts a sequence for it.
+#pragma once
+
+#include "runtime/generate/generation.h"
+
+// `name` says in the message whose tokens they are.
+MoeStatus moe_tokens_check(const char *name, const int32_t *tokens, int count, int vocabulary,
+                           MoeError *error);
+
+// Counts are of positions, which hold a token for each of the decoder's channels.
+MoeStatus moe_prompt_check(const MoeModel *model, const MoePrompt *prompt, MoeError *error);
+
+// What each stack reads. The encoder's list is empty if there is none.
+MoeTokenList moe_prompt_encoder_tokens(const MoeModel *model, const MoePrompt *prompt);
+MoeTokenList moe_prompt_decoder_tokens(const MoeModel *model, const MoePrompt *prompt);
+
+// A new sequence that has run the encoder and the spout, and is ready for the decoder's tokens.
+MoeStatus moe_prompt_begin(MoeModel *model, const MoePrompt *prompt, MoeSequence **sequence, MoeError *error);

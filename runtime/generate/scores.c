@@ -1,0 +1,295 @@
+// Vector passes over one row of logits. Nothing is sorted, and every CPU gives the same bits.
+#include "runtime/generate/scores.h"
+
+#include "runtime/model/error.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#pragma STDC FP_CONTRACT OFF
+
+enum { LANES = 4, BLOCK = MOE_SCORE_BLOCK, VECTORS = BLOCK / LANES };
+typedef float Floats __attribute__((ext_vector_type(LANES), aligned(4), may_alias));
+typedef int32_t Integers __attribute__((ext_vector_type(LANES)));
+
+static const float LOWEST_POWER = -100; // Smaller weights are 0, which keeps denormals away.
+
+static Floats floats_max(Floats kept_if_nan, Floats other) {
+    return other > kept_if_nan ? other : kept_if_nan;
+}
+
+static Floats floats_keep(Floats values, Integers mask) {
+    return (Floats)((Integers)values & mask);
+}
+
+static float floats_sum(Floats values) {
+    return (values.x + values.z) + (values.y + values.w);
+}
+
+// 2^x for x within -126 and 126. The runtime is built for CPUs without fused multiply-adds too, so this is
+// not the kernels' function.
+static Floats floats_exp2(Floats x) {
+    const float rounder = 0x1.8p23F;
+    Floats shifted = x + rounder;
+    Floats fraction = x - (shifted - rounder);
+    Floats power = fraction * 1.3276472e-3F + 9.6755413e-3F;
+    power = power * fraction + 5.5507133e-2F;
+    power = power * fraction + 2.4022120e-1F;
+    power = power * fraction + 6.9314697e-1F;
+    power = power * fraction + 1.0F;
+    typedef uint32_t Bits __attribute__((ext_vector_type(LANES)));
+    return (Floats)((Bits)power + ((Bits)shifted << 23));
+}
+
+float moe_exponential(float x) {
+    float power = x * (float)M_LOG2E;
+    return floats_exp2(power < LOWEST_POWER ? LOWEST_POWER : power > -LOWEST_POWER ? -LOWEST_POWER : power).x;
+}
+
+// For x of 1 or more: the halvings, and then the series of 2 atanh((x - 1) / (x + 1)).
+static double logarithm(double x) {
+    int halvings = 0;
+    for (; x > M_SQRT2; x /= 2)
+        halvings++;
+    double ratio = (x - 1) / (x + 1), series = 0;
+    for (int term = 19; term > 0; term -= 2)
+        series = series * ratio * ratio + 1.0 / term;
+    return halvings * M_LN2 + 2 * ratio * series;
+}
+
+static int blocks_of(int count) {
+    return (count - 1) / BLOCK + 1;
+}
+
+static const float *block_values(const MoeScores *scores, int block) {
+    return block == scores->blocks - 1 ? scores->tail : scores->values + (size_t)block * BLOCK;
+}
+
+static float *block_weights(const MoeScores *scores, int block) {
+    return scores->weights + (size_t)block * BLOCK;
+}
+
+MoeStatus moe_scores_init(MoeScores *scores, int count, MoeError *error) {
+    size_t blocks = blocks_of(count), padded = (size_t)blocks_of((int)blocks) * BLOCK;
+    float *memory = aligned_alloc(BLOCK, (blocks * BLOCK + 2 * padded) * sizeof(float));
+    if (!memory)
+        return MOE_FAIL_MEMORY(error);
+    *scores = (MoeScores){.count = count,
+                          .blocks = (int)blocks,
+                          .maxima = memory,
+                          .sums = memory + padded,
+                          .weights = memory + 2 * padded};
+    for (size_t block = blocks; block < padded; block++)
+        scores->maxima[block] = -INFINITY;
+    for (int i = 0; i < BLOCK; i++)
+        scores->tail[i] = -INFINITY;
+    return MOE_OK;
+}
+
+void moe_scores_release(MoeScores *scores) {
+    free(scores->maxima);
+}
+
+static float block_maximum(const float *values) {
+    const Floats *vectors = (const Floats *)values;
+    Floats even = -INFINITY, odd = -INFINITY;
+#pragma unroll
+    for (int i = 0; i < VECTORS; i += 2) {
+        even = floats_max(even, vectors[i]);
+        odd = floats_max(odd, vectors[i + 1]);
+    }
+    Floats both = floats_max(even, odd);
+    both = floats_max(both, both.zwxy);
+    return floats_max(both, both.yxwz).x;
+}
+
+MoeStatus moe_scores_load(MoeScores *scores, const float *values, MoeError *error) {
+    size_t whole = (size_t)(scores->blocks - 1) * BLOCK;
+    memcpy(scores->tail, values + whole, (scores->count - whole) * sizeof(float));
+    scores->values = values;
+    float highest = -INFINITY;
+    for (int block = 0; block < scores->blocks; block++) {
+        float maximum = scores->maxima[block] = block_maximum(block_values(scores, block));
+        highest = maximum > highest ? maximum : highest;
+    }
+    scores->highest = highest;
+    if (!isfinite(highest))
+        return MOE_FAIL(error, MOE_INVALID, "no token can be chosen: the highest logit is not finite");
+    return MOE_OK;
+}
+
+int32_t moe_scores_best(const MoeScores *scores) {
+    int block = 0;
+    while (scores->maxima[block] != scores->highest)
+        block++;
+    int32_t token = block * BLOCK;
+    while (scores->values[token] != scores->highest)
+        token++;
+    return token;
+}
+
+static int count_reaching(const float *values, int blocks, float bound) {
+    const Floats *vectors = (const Floats *)values;
+    Integers even = 0, odd = 0;
+#pragma unroll 4
+    for (size_t i = 0; i < (size_t)blocks * VECTORS; i += 2) {
+        even -= vectors[i] >= bound;
+        odd -= vectors[i + 1] >= bound;
+    }
+    even += odd;
+    return even.x + even.y + even.z + even.w;
+}
+
+// Integers in the order of the floats, so that halving a range of them ends within 32 steps.
+static int64_t key_of(float value) {
+    int32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits < 0 ? -(int64_t)(bits & INT32_MAX) : bits;
+}
+
+static float value_of(int64_t key) {
+    uint32_t bits = key < 0 ? (uint32_t)-key | 1U << 31 : (uint32_t)key;
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+// A bound that `rank` of the values reach, or more if they tie; `lowest` if fewer reach even that.
+static float bound_search(const float *values, int blocks, int rank, float lowest, float highest) {
+    for (int64_t low = key_of(lowest), high = key_of(highest); low < high;) {
+        int64_t middle = high - (high - low) / 2;
+        int count = count_reaching(values, blocks, value_of(middle));
+        if (count >= rank)
+            lowest = value_of(low = middle);
+        else
+            high = middle - 1;
+        if (count == rank)
+            break;
+    }
+    return lowest;
+}
+
+// The highest values lie in the blocks with the highest maxima, so only those are searched.
+float moe_scores_bound(MoeScores *scores, int rank) {
+    float lowest = bound_search(scores->maxima, blocks_of(scores->blocks), rank, -FLT_MAX, scores->highest);
+    int gathered = 0;
+    for (int block = 0; block < scores->blocks; block++)
+        if (scores->maxima[block] >= lowest)
+            memcpy(block_weights(scores, gathered++), block_values(scores, block), sizeof scores->tail);
+    return bound_search(scores->weights, gathered, rank, lowest, scores->highest);
+}
+
+static float block_weigh(float *weights, const float *values, float lowest, float highest, float scale) {
+    Floats sum = 0;
+#pragma unroll 4
+    for (int i = 0; i < VECTORS; i++) {
+        Floats value = ((const Floats *)values)[i];
+        Floats weight = floats_keep(floats_exp2((value - highest) * scale), value >= lowest);
+        ((Floats *)weights)[i] = weight;
+        sum += weight;
+    }
+    return floats_sum(sum);
+}
+
+double moe_scores_weigh(MoeScores *scores, float lowest, float temperature) {
+    float scale = (float)M_LOG2E / temperature;
+    scale = scale < FLT_MAX ? scale : FLT_MAX;
+    // The step up makes sure that rounding lets no smaller power through.
+    float negligible = scores->highest + LOWEST_POWER / scale;
+    if (negligible < scores->highest)
+        negligible = value_of(key_of(negligible) + 1);
+    lowest = negligible > lowest ? negligible : lowest;
+    double total = 0;
+    for (int block = 0; block < scores->blocks; block++) {
+        scores->sums[block] = 0;
+        if (scores->maxima[block] >= lowest)
+            total += scores->sums[block] = block_weigh(
+                block_weights(scores, block), block_values(scores, block), lowest, scores->highest, scale);
+    }
+    return total;
+}
+
+static float block_sum_from(const float *weights, float least) {
+    const Floats *vectors = (const Floats *)weights;
+    Floats even = 0, odd = 0;
+#pragma unroll
+    for (int i = 0; i < VECTORS; i += 2) {
+        even += floats_keep(vectors[i], vectors[i] >= least);
+        odd += floats_keep(vectors[i + 1], vectors[i + 1] >= least);
+    }
+    return floats_sum(even + odd);
+}
+
+double moe_scores_narrow(MoeScores *scores, float least) {
+    double total = 0;
+    for (int block = 0; block < scores->blocks; block++) {
+        float *sum = &scores->sums[block];
+        *sum = *sum > 0 && *sum >= least ? block_sum_from(block_weights(scores, block), least) : 0;
+        total += *sum;
+    }
+    return total;
+}
+
+// Where rounding leaves the target unreached, the last token that could be picked is.
+int32_t moe_scores_pick(const MoeScores *scores, float least, double target) {
+    int chosen = 0;
+    double rest = target;
+    for (int block = 0; block < scores->blocks && target >= 0; block++) {
+        chosen = scores->sums[block] > 0 ? block : chosen;
+        rest = scores->sums[block] > 0 ? target : rest;
+        target -= scores->sums[block];
+    }
+    int32_t token = chosen * BLOCK;
+    for (int i = chosen * BLOCK; i < (chosen + 1) * BLOCK && rest >= 0; i++)
+        if (scores->weights[i] > 0 && scores->weights[i] >= least) {
+            token = i;
+            rest -= scores->weights[i];
+        }
+    return token;
+}
+
+double moe_scores_normaliser(MoeScores *scores) {
+    return scores->highest + logarithm(moe_scores_weigh(scores, -FLT_MAX, 1));
+}
+
+int moe_scores_top(MoeScores *scores, double normaliser, MoeLogprob *top, int count) {
+    if (count == 0)
+        return 0;
+    float lowest = moe_scores_bound(scores, count);
+    int found = 0;
+    for (int block = 0; block < scores->blocks; block++) {
+        const float *values = block_values(scores, block);
+        for (int i = 0; scores->maxima[block] >= lowest && i < BLOCK; i++) {
+            if (!(values[i] >= lowest) || (found == count && values[i] <= top[count - 1].logprob))
+                continue;
+            int place = found < count ? found++ : count - 1;
+            for (; place > 0 && top[place - 1].logprob < values[i]; place--)
+                top[place] = top[place - 1];
+            top[place] = (MoeLogprob){block * BLOCK + i, values[i]};
+        }
+    }
+    for (int i = 0; i < found; i++)
+        top[i].logprob = (float)(top[i].logprob - normaliser);
+    return found;
+}
+
+double moe_scores_divergence(const MoeScores *reference, const MoeScores *other, double reference_normaliser,
+                             double other_normaliser) {
+    float shift = (float)(other_normaliser - reference_normaliser);
+    double total = 0, weighted = 0;
+    for (int block = 0; block < reference->blocks; block++) {
+        if (reference->sums[block] == 0)
+            continue;
+        const Floats *weights = (const Floats *)block_weights(reference, block);
+        const Floats *wanted = (const Floats *)block_values(reference, block);
+        const Floats *given = (const Floats *)block_values(other, block);
+        Floats sum = 0;
+        for (int i = 0; i < VECTORS; i++)
+            sum += floats_keep(weights[i] * (wanted[i] - given[i] + shift), weights[i] > 0);
+        weighted += floats_sum(sum);
+        total += reference->sums[block];
+    }
+    return weighted / total + (other_normaliser - reference_normaliser - shift);
+}

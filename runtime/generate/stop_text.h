@@ -1,0 +1,23 @@
+// Cuts a stream of text before the first stop text, and holds back what may still become one.
+#pragma once
+
+#include "moecc/generate.h"
+#include "moecc/text.h"
+
+typedef struct {
+    char *texts[MOE_MAX_STOP_TEXTS];
+    int count;
+    bool found;
+    char *buffer; // What was last released, a NUL, and then what is held.
+    size_t capacity, released, held;
+} MoeStopText;
+
+// `stop` starts as zeros, and is to be released also after a failure.
+MoeStatus moe_stop_text_init(MoeStopText *stop, const char *const *texts, int count, MoeError *error);
+void moe_stop_text_release(MoeStopText *stop);
+
+// Adds text, to be searched by the next moe_stop_text_take().
+MoeStatus moe_stop_text_push(MoeStopText *stop, MoePiece piece, MoeError *error);
+
+// What may be shown now, valid until the next push. At the `end` of the stream, nothing is held back.
+MoePiece moe_stop_text_take(MoeStopText *stop, bool end);
