@@ -1,0 +1,25 @@
+// Shows the inferred graph to people and to programs.
+#include "compiler/inspect/inspect.h"
+
+#include "compiler/inspect/report.h"
+#include "compiler/support/fail.h"
+#include "runtime/system/limits.h"
+
+void inspect_print(FILE *out, const Checkpoint *checkpoint, const char *like, Quant quant,
+                   InspectFormat format) {
+    const Graph *graph = graph_survey(checkpoint, like);
+    Report report = {.graph = graph, .tensors = checkpoint->tensor_count + checkpoint->scales_count};
+    if (!checkpoint->names_only) {
+        report.footprint = &plan_graph(graph, quant)->footprint;
+        report.full_cache_bytes =
+            report.footprint->cache_bytes_per_position * graph->stacks[graph->stack_count - 1].context;
+        report.memory_available = moe_memory_available();
+    }
+    static void (*const printers[])(FILE *, const Report *) = {[INSPECT_TEXT] = report_print_text,
+                                                               [INSPECT_JSON] = report_print_json,
+                                                               [INSPECT_DOT] = report_print_dot};
+    printers[format](out, &report);
+    if (graph->unused_count)
+        warn_user("%s: %d of its tensors have no role, so it will not compile", checkpoint->folder,
+                  graph->unused_count);
+}

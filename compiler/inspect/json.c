@@ -1,0 +1,72 @@
+// The report for programs.
+#include "compiler/inspect/report.h"
+#include "compiler/support/text.h"
+
+#include <string.h>
+#include <utf8proc.h>
+
+// JSON must be UTF-8, and a checkpoint's names need not be.
+static cJSON *string_of(const char *text) {
+    utf8proc_uint8_t *bytes = (utf8proc_uint8_t *)text_format("%s", text);
+    for (utf8proc_uint8_t *at = bytes, *end = at + strlen(text); at < end;) {
+        utf8proc_int32_t character;
+        utf8proc_ssize_t length = utf8proc_iterate(at, end - at, &character);
+        if (length > 0)
+            at += length;
+        else
+            *at++ = '?';
+    }
+    return cJSON_CreateString((const char *)bytes);
+}
+
+static void names_add(cJSON *object, const char *key, const char **names, int count) {
+    cJSON *array = cJSON_AddArrayToObject(object, key);
+    for (int i = 0; i < count; i++)
+        cJSON_AddItemToArray(array, string_of(names[i]));
+}
+
+static cJSON *stack_json(const Stack *stack, bool sized) {
+    cJSON *object = cJSON_CreateObject();
+    cJSON_AddStringToObject(object, "name", stack->name);
+    cJSON_AddNumberToObject(object, "layers", stack->layer_count);
+    cJSON *kinds = cJSON_AddArrayToObject(object, "blocks");
+    unsigned seen = 0;
+    for (const Layer *layer = stack->layers; layer < stack->layers + stack->layer_count; layer++)
+        for (const Block *block = layer->blocks; block < layer->blocks + layer->block_count; block++) {
+            if (!(seen & 1U << block->kind))
+                cJSON_AddItemToArray(kinds, cJSON_CreateString(block_kind_name(block->kind)));
+            seen |= 1U << block->kind;
+        }
+    if (sized) {
+        cJSON_AddNumberToObject(object, "hidden_size", stack->hidden);
+        cJSON_AddNumberToObject(object, "vocab_size", stack->vocabulary);
+        cJSON_AddNumberToObject(object, "context", stack->context);
+    }
+    return object;
+}
+
+static void footprint_add(cJSON *root, const Report *report) {
+    const MoeFootprint *footprint = report->footprint;
+    cJSON_AddItemToObject(root, "model_type", string_of(report->graph->model_type));
+    cJSON_AddNumberToObject(root, "parameters", (double)footprint->parameters);
+    cJSON_AddNumberToObject(root, "active_parameters", (double)footprint->active_parameters);
+    cJSON_AddNumberToObject(root, "bytes_per_token", (double)footprint->bytes_per_token);
+    cJSON_AddNumberToObject(root, "weight_bytes", (double)footprint->weight_bytes);
+    cJSON_AddNumberToObject(root, "cache_bytes_per_position", (double)footprint->cache_bytes_per_position);
+    cJSON_AddNumberToObject(root, "memory_available", (double)report->memory_available);
+    cJSON_AddBoolToObject(root, "will_page", footprint->weight_bytes > report->memory_available);
+}
+
+void report_print_json(FILE *out, const Report *report) {
+    const Graph *graph = report->graph;
+    cJSON *root = cJSON_CreateObject();
+    cJSON_AddNumberToObject(root, "tensors", report->tensors);
+    names_add(root, "unused", graph->unused, graph->unused_count);
+    names_add(root, "skipped", graph->skipped, graph->skipped_count);
+    cJSON *stacks = cJSON_AddArrayToObject(root, "stacks");
+    for (int i = 0; i < graph->stack_count; i++)
+        cJSON_AddItemToArray(stacks, stack_json(&graph->stacks[i], report->footprint));
+    if (report->footprint)
+        footprint_add(root, report);
+    fprintf(out, "%s\n", cJSON_PrintUnformatted(root));
+}

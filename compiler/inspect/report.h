@@ -1,0 +1,18 @@
+// What `inspect` has found, and the printer of each format.
+#pragma once
+
+#include "compiler/plan/plan.h"
+
+#include <stdio.h>
+
+typedef struct {
+    const Graph *graph;
+    int tensors;
+    const MoeFootprint *footprint; // NULL for an index alone, which tells no sizes.
+    uint64_t full_cache_bytes;     // Of one sequence that fills the context.
+    uint64_t memory_available;
+} Report;
+
+void report_print_text(FILE *out, const Report *report);
+void report_print_json(FILE *out, const Report *report);
+void report_print_dot(FILE *out, const Report *report);
