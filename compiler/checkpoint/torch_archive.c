@@ -11,7 +11,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_MEMBER_NAME = 1024, MAX_MEMBERS = MAX_TENSORS + 16, ENCRYPTED_FLAG = 1 };
+enum { MAX_MEMBERS = MAX_TENSORS + 16, ENCRYPTED_FLAG = 1, ZIP64_ID = 1 };
+
+// Places in a member's directory entry, and in the local header before its data.
+enum { ENTRY_STORED_SIZE = 20, ENTRY_SIZE = 24, ENTRY_OFFSET = 42, ENTRY_BYTES = 46 };
+enum { LOCAL_NAME_BYTES = 26, LOCAL_EXTRA_BYTES = 28, LOCAL_BYTES = 30 };
 
 typedef struct {
     const char *name; // Without the archive's one top folder.
@@ -29,18 +33,50 @@ static int member_compare(const void *left, const void *right) {
     return strcmp(((const Member *)left)->name, ((const Member *)right)->name);
 }
 
+static uint64_t field_read(const char *bytes, size_t width) {
+    uint64_t value = 0;
+    memcpy(&value, bytes, width);
+    return value;
+}
+
+// The zip64 record holds, in order, those of the size, stored size and offset that overflowed 32 bits.
+static void zip64_apply(const char *extra, size_t length, uint64_t fields[3]) {
+    for (size_t at = 0, end; at + 4 <= length; at = end) {
+        bool is_zip64 = field_read(extra + at, 2) == ZIP64_ID;
+        end = at + 4 + field_read(extra + at + 2, 2);
+        at += 4;
+        for (int i = 0; is_zip64 && i < 3 && at + 8 <= end && end <= length; i++)
+            if (fields[i] == UINT32_MAX) {
+                fields[i] = field_read(extra + at, 8);
+                at += 8;
+            }
+    }
+}
+
+// minizip 1.1 walks the directory, but on 64-bit Linux it ignores the zip64 record of a member that lies
+// beyond 4 GiB. So the member's place is read here.
 static bool member_add(Archive *archive, unzFile zip) {
-    char path[MAX_MEMBER_NAME + 1] = "";
+    const Shard *shard = archive->shard;
     unz_file_info64 info;
-    if (unzGetCurrentFileInfo64(zip, &info, path, MAX_MEMBER_NAME, NULL, 0, NULL, 0) != UNZ_OK ||
-        unzOpenCurrentFile2(zip, NULL, NULL, /*raw=*/1) != UNZ_OK)
+    if (unzGetCurrentFileInfo64(zip, &info, NULL, 0, NULL, 0, NULL, 0) != UNZ_OK)
         return false;
-    const char *slash = strchr(path, '/');
-    Member member = {text_format("%s", slash ? slash + 1 : path), unzGetCurrentFileZStreamPos64(zip),
-                     info.compressed_size, !info.compression_method && !(info.flag & ENCRYPTED_FLAG)};
-    unzCloseCurrentFile(zip);
+    const char *entry =
+        shard_read(shard, unzGetOffset64(zip), ENTRY_BYTES + info.size_filename + info.size_file_extra);
+    uint64_t fields[] = {field_read(entry + ENTRY_SIZE, 4), field_read(entry + ENTRY_STORED_SIZE, 4),
+                         field_read(entry + ENTRY_OFFSET, 4)};
+    zip64_apply(entry + ENTRY_BYTES + info.size_filename, info.size_file_extra, fields);
+    const char *local = shard_read(shard, fields[2], LOCAL_BYTES);
+    const char *path = text_format("%.*s", (int)info.size_filename, entry + ENTRY_BYTES);
+    Member member = {
+        .name = strchr(path, '/') ? strchr(path, '/') + 1 : path,
+        .offset = fields[2] + LOCAL_BYTES + field_read(local + LOCAL_NAME_BYTES, 2) +
+                  field_read(local + LOCAL_EXTRA_BYTES, 2),
+        .bytes = fields[1],
+        .plain = !info.compression_method && !(info.flag & ENCRYPTED_FLAG),
+    };
     APPEND(archive->members, archive->count, member);
-    return member.offset <= archive->shard->bytes && member.bytes <= archive->shard->bytes - member.offset;
+    return text_starts_with(local, "PK\3\4") && member.offset <= shard->bytes &&
+           member.bytes <= shard->bytes - member.offset;
 }
 
 static Archive archive_list(const Shard *shard) {
@@ -91,8 +127,7 @@ void torch_archive_read(Checkpoint *checkpoint, Shard *shard) {
     const PickledTensor *pickled = pickle_read(shard->path, bytes, pickle->bytes, &count);
     for (int i = 0; i < count; i++) {
         Tensor tensor = pickled[i].tensor;
-        char name[MAX_MEMBER_NAME];
-        snprintf(name, sizeof name, "data/%.1000s", pickled[i].storage);
+        const char *name = text_format("data/%.100s", pickled[i].storage);
         const Member *storage = member_find(&archive, name);
         if (!storage || storage->bytes < pickled[i].storage_end)
             fail("%s: %s lies in %s, which is %s; download the file again", shard->path, tensor.name, name,
