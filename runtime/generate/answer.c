@@ -27,15 +27,14 @@ static MoeStatus text_init(MoeAnswer *answer, const MoeModel *model, const MoeRe
         return MOE_FAIL(error, MOE_UNSUPPORTED,
                         "%s needs a tokenizer, and this model was compiled without one",
                         request->schema ? "a schema" : "stop text");
-    if (request->schema)
-        return MOE_FAIL(error, MOE_UNSUPPORTED, "schemas are not enforced yet");
+
     MoeDecodeOptions options = {
         .skip_special = !request->keep_special_tokens, .prompt = prompt.ids, .prompt_count = prompt.count};
     return moe_token_count(model) ? moe_decoder_create(model, &options, &answer->decoder, error) : MOE_OK;
 }
 
-MoeStatus moe_answer_init(MoeAnswer *answer, const MoeModel *model, const MoeRequest *request,
-                          MoeError *error) {
+MoeStatus moe_answer_init(MoeAnswer *answer, const MoeModel *model, MoeVocabulary *vocabulary,
+                          const MoeRequest *request, MoeError *error) {
     const MoeModelInfo *info = moe_model_info(model);
     if (request->max_tokens < 0)
         return MOE_FAIL(error, MOE_INVALID, "max_tokens is %d, but cannot be negative", request->max_tokens);
@@ -54,12 +53,17 @@ MoeStatus moe_answer_init(MoeAnswer *answer, const MoeModel *model, const MoeReq
     MOE_TRY(moe_sampler_create(info->vocabulary, &request->sampling, &answer->sampler, error));
     MOE_TRY(moe_sampler_note_prompt(answer->sampler, prompt.ids, prompt.count, error));
     MOE_TRY(stop_tokens_init(answer, moe_model_program(model), request, error));
-    return text_init(answer, model, request, prompt, error);
+    MOE_TRY(text_init(answer, model, request, prompt, error));
+    if (!request->schema)
+        return MOE_OK;
+    return moe_constraint_create(model, vocabulary, request->schema, request->schema_after,
+                                 &answer->constraint, error);
 }
 
 void moe_answer_release(MoeAnswer *answer) {
     moe_sampler_free(answer->sampler);
     moe_decoder_free(answer->decoder);
+    moe_constraint_free(answer->constraint);
     moe_stop_text_release(&answer->stop_text);
     moe_scores_release(&answer->scores);
     free(answer->stop_tokens);
@@ -74,6 +78,10 @@ static MoeStatus token_draw(MoeAnswer *answer, float *logits, MoeEvent *event, M
         event->top_logprob_count =
             moe_scores_top(&answer->scores, normaliser, answer->top_logprobs, answer->top_logprob_count);
     }
+    if (answer->constraint)
+        MOE_TRY(moe_constraint_apply(answer->constraint,
+                                     (MoeTokenList){answer->stop_tokens, answer->stop_token_count}, logits,
+                                     error));
     MOE_TRY(moe_sampler_draw(answer->sampler, logits, &event->token, error));
     if (answer->logprobs)
         event->logprob = (float)(logits[event->token] - normaliser);
@@ -108,8 +116,10 @@ static MoeStatus text_next(MoeAnswer *answer, bool token_has_text, MoeEvent *eve
 MoeStatus moe_answer_next(MoeAnswer *answer, float *logits, MoeEvent *event, MoeError *error) {
     *event = (MoeEvent){.text = ""};
     MOE_TRY(token_draw(answer, logits, event, error));
-    bool stops = token_stops(answer, event->token);
+    bool stops = token_stops(answer, event->token), done = stops;
+    if (answer->constraint && !stops)
+        MOE_TRY(moe_constraint_accept(answer->constraint, event->token, &done, error));
     answer->room--;
-    event->finish = stops ? MOE_FINISH_STOP_TOKEN : answer->room ? MOE_FINISH_NONE : MOE_FINISH_LENGTH;
+    event->finish = done ? MOE_FINISH_STOP_TOKEN : answer->room ? MOE_FINISH_NONE : MOE_FINISH_LENGTH;
     return answer->decoder ? text_next(answer, !stops, event, error) : MOE_OK;
 }

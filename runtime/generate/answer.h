@@ -4,10 +4,12 @@
 #include "runtime/generate/generation.h"
 #include "runtime/generate/scores.h"
 #include "runtime/generate/stop_text.h"
+#include "runtime/schema/constraint.h"
 
 typedef struct {
     MoeSampler *sampler;
-    MoeDecoder *decoder; // NULL without a tokenizer.
+    MoeDecoder *decoder;       // NULL without a tokenizer.
+    MoeConstraint *constraint; // NULL without a schema.
     MoeStopText stop_text;
     int32_t *stop_tokens;
     int stop_token_count;
@@ -19,8 +21,8 @@ typedef struct {
 } MoeAnswer;
 
 // `answer` starts as zeros, and is to be released also after a failure. The prompt has been checked.
-MoeStatus moe_answer_init(MoeAnswer *answer, const MoeModel *model, const MoeRequest *request,
-                          MoeError *error);
+MoeStatus moe_answer_init(MoeAnswer *answer, const MoeModel *model, MoeVocabulary *vocabulary,
+                          const MoeRequest *request, MoeError *error);
 void moe_answer_release(MoeAnswer *answer);
 
 // Fills in all of the event but its usage. It may change the logits.

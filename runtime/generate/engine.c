@@ -8,9 +8,8 @@
 enum { DEFAULT_RUNNING = 16, MAX_RUNNING = 4096, DEFAULT_PROMPT_CHUNK = 128, DEFAULT_CACHE_BYTES = 1 << 30 };
 
 struct MoeEngine {
-    MoeModel *model;
+    MoeStreamHost host;
     MoeEngineOptions options;
-    MoePrefixCache cache;
     MoeStream *streams; // Oldest first; the first max_running of them run.
     uint64_t last_id;
     bool advancing;
@@ -41,9 +40,9 @@ MoeStatus moe_engine_create(MoeModel *model, const MoeEngineOptions *options, Mo
         moe_engine_free(created);
         return MOE_FAIL_MEMORY(error);
     }
-    created->model = model;
+    created->host.model = model;
     created->options = chosen;
-    created->cache.limit = chosen.cache_bytes ? chosen.cache_bytes : DEFAULT_CACHE_BYTES;
+    created->host.cache.limit = chosen.cache_bytes ? chosen.cache_bytes : DEFAULT_CACHE_BYTES;
     *engine = created;
     return MOE_OK;
 }
@@ -66,7 +65,8 @@ void moe_engine_free(MoeEngine *engine) {
     for (MoeStream *stream = engine->streams; stream; stream = stream->next)
         stream->ended = true;
     streams_sweep(engine);
-    moe_prefix_cache_clear(&engine->cache);
+    moe_prefix_cache_clear(&engine->host.cache);
+    moe_vocabulary_release(&engine->host.vocabulary);
     free(engine->inputs);
     free(engine->owners);
     free(engine->logits);
@@ -79,7 +79,7 @@ MoeStatus moe_engine_add(MoeEngine *engine, const MoeRequest *request, uint64_t 
     MoeStream **link = &engine->streams;
     while (*link)
         link = &(*link)->next;
-    MOE_TRY(moe_stream_create(engine->model, &engine->cache, request, link, error));
+    MOE_TRY(moe_stream_create(&engine->host, request, link, error));
     (*link)->id = ++engine->last_id;
     if (id)
         *id = engine->last_id;
@@ -119,7 +119,7 @@ static void step_plan(MoeEngine *engine) {
     for (MoeStream *stream = engine->streams; stream && running < engine->options.max_running;
          stream = stream->next, running++)
         reading += moe_stream_reads_prompt(stream);
-    int rows = running - reading, chunk = moe_model_info(engine->model)->chunk;
+    int rows = running - reading, chunk = moe_model_info(engine->host.model)->chunk;
     if (rows)
         chunk = MIN(chunk, engine->options.prompt_chunk);
     bool drafts = !reading && !engine->options.no_speculation;
@@ -143,7 +143,7 @@ static void step_plan(MoeEngine *engine) {
 }
 
 static MoeStatus step_run(MoeEngine *engine, MoeError *error) {
-    size_t vocabulary = moe_model_info(engine->model)->vocabulary, rows = 0;
+    size_t vocabulary = moe_model_info(engine->host.model)->vocabulary, rows = 0;
     for (int i = 0; i < engine->input_count; i++)
         rows += engine->inputs[i].logit_rows;
     if (!MOE_RESERVE(engine->logits, engine->logit_capacity, MAX(rows, 1) * vocabulary))
@@ -153,16 +153,16 @@ static MoeStatus step_run(MoeEngine *engine, MoeError *error) {
         engine->inputs[i].logits = logits;
         logits += engine->inputs[i].logit_rows * vocabulary;
     }
-    return moe_step(engine->model, engine->inputs, engine->input_count, error);
+    return moe_step(engine->host.model, engine->inputs, engine->input_count, error);
 }
 
 // A failed step has changed nothing. The cache gives way first and then the newest request; the rest go on.
 static void step_recover(MoeEngine *engine, MoeStatus status, const MoeError *error) {
-    if (status != MOE_NO_MEMORY || !engine->cache.count)
+    if (status != MOE_NO_MEMORY || !engine->host.cache.count)
         moe_stream_fail(engine->owners[engine->input_count - 1], status, error);
     streams_sweep(engine);
     if (status == MOE_NO_MEMORY)
-        moe_prefix_cache_clear(&engine->cache);
+        moe_prefix_cache_clear(&engine->host.cache);
 }
 
 int moe_engine_advance(MoeEngine *engine) {

@@ -21,8 +21,8 @@ static void conditions_hash(MoeStream *stream) {
 }
 
 static MoeStatus prompt_copy(MoeStream *stream, const MoePrompt *prompt, MoeError *error) {
-    MoeTokenList encoder = moe_prompt_encoder_tokens(stream->model, prompt);
-    MoeTokenList decoder = moe_prompt_decoder_tokens(stream->model, prompt);
+    MoeTokenList encoder = moe_prompt_encoder_tokens(stream->host->model, prompt);
+    MoeTokenList decoder = moe_prompt_decoder_tokens(stream->host->model, prompt);
     stream->fed = stream->encoder_count = encoder.count;
     stream->usage.prompt_tokens = stream->prompt_end = stream->length = encoder.count + decoder.count;
     stream->prefix = prompt->prefix;
@@ -37,19 +37,18 @@ static MoeStatus prompt_copy(MoeStream *stream, const MoePrompt *prompt, MoeErro
     return MOE_OK;
 }
 
-MoeStatus moe_stream_create(MoeModel *model, MoePrefixCache *cache, const MoeRequest *request,
-                            MoeStream **stream, MoeError *error) {
-    MOE_TRY(moe_prompt_check(model, &request->prompt, error));
+MoeStatus moe_stream_create(MoeStreamHost *host, const MoeRequest *request, MoeStream **stream,
+                            MoeError *error) {
+    MOE_TRY(moe_prompt_check(host->model, &request->prompt, error));
     MoeStream *created = calloc(1, sizeof *created);
     if (!created)
         return MOE_FAIL_MEMORY(error);
-    created->model = model;
-    created->cache = cache;
+    created->host = host;
     created->listener = request->listener;
     created->context = request->context;
     MoeStatus status = prompt_copy(created, &request->prompt, error);
     if (!status)
-        status = moe_answer_init(&created->answer, model, request, error);
+        status = moe_answer_init(&created->answer, host->model, &host->vocabulary, request, error);
     if (status)
         moe_stream_free(created);
     else
@@ -65,7 +64,7 @@ static MoePrefixKey stream_key(const MoeStream *stream, int end) {
 static void stream_save(const MoeStream *stream) {
     MoePrefixKey key = stream_key(stream, stream->fed);
     if (stream->sequence && key.tokens.count)
-        moe_prefix_cache_store(stream->cache, &key, stream->sequence);
+        moe_prefix_cache_store(&stream->host->cache, &key, stream->sequence);
 }
 
 void moe_stream_free(MoeStream *stream) {
@@ -86,7 +85,7 @@ static MoeStatus stream_begin(MoeStream *stream, MoeError *error) {
     // The last token is always fed, for its logits.
     MoePrefixKey key = stream_key(stream, stream->prompt_end - 1);
     int least = stream->encoder_count ? 0 : MAX(stream->prefix, 1), reused = 0;
-    stream->sequence = moe_prefix_cache_find(stream->cache, &key, least, &reused);
+    stream->sequence = moe_prefix_cache_find(&stream->host->cache, &key, least, &reused);
     if (stream->sequence) {
         stream->fed += reused;
         stream->usage.cached_tokens = MAX(stream->fed - moe_sequence_backlog(stream->sequence), 0);
@@ -96,7 +95,7 @@ static MoeStatus stream_begin(MoeStream *stream, MoeError *error) {
                         .input_count = stream->encoder_count,
                         .spout = stream->spout,
                         .spout_count = stream->spout_count};
-    return moe_prompt_begin(stream->model, &prompt, &stream->sequence, error);
+    return moe_prompt_begin(stream->host->model, &prompt, &stream->sequence, error);
 }
 
 MoeStatus moe_stream_plan_prompt(MoeStream *stream, int most, MoeInput *input, MoeError *error) {
@@ -118,7 +117,7 @@ MoeStatus moe_stream_plan_answer(MoeStream *stream, int rows, MoeInput *input, M
         return MOE_FAIL_MEMORY(error);
     int drafted = 0;
     if (rows && moe_sequence_backlog(stream->sequence) <= MAX_DRAFT_BACKLOG)
-        drafted = moe_lookup_draft(&stream->lookup, &moe_model_program(stream->model)->footprint, rows,
+        drafted = moe_lookup_draft(&stream->lookup, &moe_model_program(stream->host->model)->footprint, rows,
                                    stream->text, MIN(stream->answer.room - 1, MOE_MAX_DRAFT));
     if (drafted && moe_sequence_mark(stream->sequence, NULL))
         drafted = 0;
@@ -144,7 +143,7 @@ void moe_stream_fail(MoeStream *stream, MoeStatus status, const MoeError *error)
 
 // Draws from each row just as plain decoding would, for as long as that gives the drafted token.
 static MoeStatus stream_answer(MoeStream *stream, const MoeInput *input, MoeError *error) {
-    size_t vocabulary = moe_model_info(stream->model)->vocabulary;
+    size_t vocabulary = moe_model_info(stream->host->model)->vocabulary;
     stream->usage.drafted_tokens += input->logit_rows - 1;
     for (int row = 0; row < input->logit_rows && !stream->ended; row++) {
         MoeEvent event;

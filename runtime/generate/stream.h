@@ -5,12 +5,18 @@
 #include "runtime/generate/lookup.h"
 #include "runtime/generate/prefix_cache.h"
 
+// What the streams of one engine share.
+typedef struct {
+    MoeModel *model;
+    MoePrefixCache cache;
+    MoeVocabulary vocabulary;
+} MoeStreamHost;
+
 typedef struct MoeStream {
     struct MoeStream *next;
     uint64_t id;
     bool ended; // Finished, failed or cancelled: it only waits to be freed.
-    MoeModel *model;
-    MoePrefixCache *cache;
+    MoeStreamHost *host;
     MoeListener *listener;
     void *context;
 
@@ -29,8 +35,8 @@ typedef struct MoeStream {
     MoeUsage usage;
 } MoeStream;
 
-MoeStatus moe_stream_create(MoeModel *model, MoePrefixCache *cache, const MoeRequest *request,
-                            MoeStream **stream, MoeError *error);
+MoeStatus moe_stream_create(MoeStreamHost *host, const MoeRequest *request, MoeStream **stream,
+                            MoeError *error);
 
 // Leaves what the stream has computed to the cache.
 void moe_stream_free(MoeStream *stream);

@@ -1,0 +1,63 @@
+// A JSON schema, compiled into the values that an answer may hold. Every text that it allows is valid.
+#pragma once
+
+#include "moecc/model.h"
+
+#include <limits.h>
+
+enum {
+    MOE_SCHEMA_MAX_BYTES = 1 << 20,
+    MOE_SCHEMA_MAX_WORK = 200000, // Subschemas, properties and enum values, with references followed.
+    MOE_SCHEMA_MAX_DEPTH = 64,    // Of the answer's nesting, and of a chain of $ref, anyOf and allOf.
+    MOE_SCHEMA_UNLIMITED = INT_MAX,
+    MOE_DECIMAL_ONE = 1000000000,
+};
+
+// A number in billionths.
+typedef __int128 MoeDecimal;
+
+typedef enum {
+    MOE_SHAPE_LITERAL, // One of its entries' texts.
+    MOE_SHAPE_NUMBER,
+    MOE_SHAPE_STRING,
+    MOE_SHAPE_ARRAY,  // Its entries are the first items.
+    MOE_SHAPE_OBJECT, // Its entries are the properties.
+} MoeShapeKind;
+
+// A shape's entries are sorted by text, if they have one.
+typedef struct {
+    char *text; // As JSON. A property's name lacks its opening quote.
+    int length;
+    int order; // Properties are written in the schema's order.
+    int value;
+    bool required;
+} MoeSchemaEntry;
+
+typedef struct {
+    MoeShapeKind kind;
+    int depth; // The least nesting that it needs; over MOE_SCHEMA_MAX_DEPTH if nothing fits it.
+    int first_entry, entry_count;
+    int rest;           // The value of any further item or property, or -1.
+    int fewest, most;   // Characters or items.
+    const char *layout; // Of a string with a format, or NULL.
+    bool whole, bounded;
+    MoeDecimal lowest, highest;
+} MoeShape;
+
+// Any one of some shapes.
+typedef struct {
+    int first_shape, shape_count;
+    int depth;
+} MoeSchemaValue;
+
+// The answer is value 0.
+typedef struct {
+    MoeSchemaValue *values;
+    MoeShape *shapes;
+    MoeSchemaEntry *entries;
+    int value_count, shape_count, entry_count;
+} MoeSchema;
+
+// Gives MOE_UNSUPPORTED for a keyword that cannot be enforced. Release the schema also after a failure.
+MoeStatus moe_schema_compile(const char *text, MoeSchema *schema, MoeError *error);
+void moe_schema_release(MoeSchema *schema);
