@@ -42,3 +42,11 @@ if(MOECC_FUZZ)
         set_tests_properties(fuzz/${name} PROPERTIES LABELS fuzz)
     endforeach()
 endif()
+
+# Each bench/NAME_bench.c is a program that prints timings. It is built on request, and is no test.
+file(GLOB benchmarks CONFIGURE_DEPENDS bench/*_bench.c)
+foreach(source IN LISTS benchmarks)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} EXCLUDE_FROM_ALL ${source})
+    target_link_libraries(${name} PRIVATE moecc-runtime)
+endforeach()

@@ -2,12 +2,8 @@
 #pragma once
 
 #include "moecc/generate.h"
+#include "runtime/generate/tokens.h"
 #include "runtime/model/program.h"
-
-typedef struct {
-    const int32_t *ids;
-    int count;
-} MoeTokenList;
 
 struct MoeGeneration {
     MoeSampling sampling;

@@ -46,17 +46,6 @@ void moe_prompt_free(MoePrompt *prompt) {
     *prompt = (MoePrompt){0};
 }
 
-MoeStatus moe_tokens_check(const char *name, const int32_t *tokens, int count, int vocabulary,
-                           MoeError *error) {
-    if (count < 0 || (count && !tokens))
-        return MOE_FAIL(error, MOE_INVALID, "%s has a count of %d, but no tokens to match", name, count);
-    for (int i = 0; i < count; i++)
-        if (tokens[i] < 0 || tokens[i] >= vocabulary)
-            return MOE_FAIL(error, MOE_INVALID, "%s holds the token %d, but ids are from 0 to %d", name,
-                            tokens[i], vocabulary - 1);
-    return MOE_OK;
-}
-
 MoeTokenList moe_prompt_encoder_tokens(const MoeModel *model, const MoePrompt *prompt) {
     bool encoder = moe_model_info(model)->encoder_vocabulary;
     return encoder ? (MoeTokenList){prompt->input_ids, prompt->input_count} : (MoeTokenList){0};

@@ -3,10 +3,6 @@
 
 #include "runtime/generate/generation.h"
 
-// `name` says in the message whose tokens they are.
-MoeStatus moe_tokens_check(const char *name, const int32_t *tokens, int count, int vocabulary,
-                           MoeError *error);
-
 // Counts are of positions, which hold a token for each of the decoder's channels.
 MoeStatus moe_prompt_check(const MoeModel *model, const MoePrompt *prompt, MoeError *error);
 

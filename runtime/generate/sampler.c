@@ -1,6 +1,6 @@
 // Picks a token from a row of logits.
 #include "runtime/generate/array.h"
-#include "runtime/generate/prompt.h"
+#include "runtime/generate/generation.h"
 #include "runtime/generate/random.h"
 #include "runtime/generate/scores.h"
 #include "runtime/model/error.h"

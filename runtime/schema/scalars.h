@@ -12,13 +12,12 @@ typedef struct {
     uint32_t billionths;
     uint8_t part, digits;
     bool negative;
-    uint8_t padding;
 } MoeNumberState;
 
 typedef struct {
     int length;  // In characters, the open one included.
     int pending; // 0 between characters.
-    uint16_t field, year, month, padding;
+    uint16_t field, year, month;
 } MoeStringState;
 
 // Sets the shape's bounds. `whole` is set already.

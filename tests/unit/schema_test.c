@@ -1,0 +1,187 @@
+// Which texts a JSON schema allows, and which schemas are refused. Single quotes here stand for double ones.
+#include "runtime/schema/matcher.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+static const char *quoted(const char *text) {
+    static char copy[1024];
+    size_t i = 0;
+    do
+        copy[i] = text[i] == '\'' ? '"' : text[i];
+    while (text[i++]);
+    return copy;
+}
+
+static bool text_fits(const MoeSchema *schema, const char *text) {
+    MoeMatcher matcher;
+    assert_int_equal(moe_matcher_init(&matcher, schema, NULL), MOE_OK);
+    while (*text && moe_matcher_accept(&matcher, text, 1))
+        text++;
+    bool fits = !*text && moe_matcher_can_end(&matcher);
+    moe_matcher_release(&matcher);
+    return fits;
+}
+
+static const struct {
+    const char *schema, *allowed[8], *refused[12];
+} CASES[] = {
+    {"{}",
+     {"null", "-0.5e+3", "'a'", " [1, {'a': [true]}]", "{\n    'a\\n': 1\n}", "0.12345678901234567"},
+     {"", "01", "1.", "+1", "1e", "[1,]", "{'a':1,}", "{'a'}", "nul", "1 ", "     1", "[\n\n\n1]"}},
+    {"{'type': 'string'}",
+     {"''", "'é猫🙂'", "'\\u00e9\\n\\''", "'\\ud83d\\ude42'"},
+     {"'\n'", "'\\x'", "'\\ud83d'", "'\\ude42'", "'\xC3'", "'\xC0\x80'", "'\xED\xA0\x80'",
+      "'\xF4\x90\x80\x80'"}},
+    {"{'minLength': 2, 'maxLength': 3}",
+     {"'猫猫猫'", "'\\n\\ud83d\\ude42'"},
+     {"'猫'", "'abcd'", "'\\u0041'"}},
+    {"{'format': 'date'}",
+     {"'2024-02-29'", "'2000-02-29'"},
+     {"'1900-02-29'", "'2023-04-31'", "'2023-00-01'", "'2023'"}},
+    {"{'format': 'date-time'}",
+     {"'2024-12-31T23:59:59Z'", "'2024-01-01T00:00:00-05:30'"},
+     {"'2024-01-01T24:00:00Z'", "'2024-01-01T00:00:00'"}},
+    {"{'type': 'integer'}", {"0", "-12", "9223372036854775807"}, {"1.0", "1e2", "9223372036854775808", "-0"}},
+    {"{'type': 'integer', 'minimum': -5, 'exclusiveMaximum': 120}",
+     {"-5", "119", "0"},
+     {"-6", "120", "1190"}},
+    {"{'type': 'integer', 'minimum': 1.5, 'maximum': 3.5}", {"2", "3"}, {"1", "4"}},
+    {"{'type': 'integer', 'minimum': -3.5, 'maximum': -1.5}", {"-2", "-3"}, {"-1", "-4"}},
+    {"{'exclusiveMinimum': 0.1, 'maximum': 0.3}",
+     {"0.100000001", "0.3", "0.30"},
+     {"0.1", "0.300000001", "2e-1"}},
+    {"{'type': ['boolean', 'null']}", {"true", "false", "null"}, {"0"}},
+    {"{'enum': [1, 12, 'a', 'ab', 0.1, {'k': [null]}]}",
+     {"1", "12", "'ab'", "0.1", "{'k': [null]}"},
+     {"13", "'b'"}},
+    {"{'type': 'string', 'enum': [1, 'a']}", {"'a'"}, {"1"}},
+    {"{'items': {'enum': [1, 12]}, 'minItems': 1, 'maxItems': 2}",
+     {"[1]", "[12,1 ]"},
+     {"[]", "[1,1,1]", "[2]"}},
+    {"{'prefixItems': [{'const': 1}, {'type': 'null'}], 'items': false}",
+     {"[1,null]", "[1]"},
+     {"[null]", "[1,null,1]"}},
+    {"{'properties': {'b': {}, 'ab': {'const': 1}, 'a': {}, 'no': false}, 'required': ['ab']}",
+     {"{'ab':1}", "{'b':0,'ab':1,'a':0}"},
+     {"{}", "{'b':0}", "{'a':0}", "{'ab':2}", "{'ab':1,'ab':1}", "{'ab':1,'no':0}", "{'ab':1,'c':0}"}},
+    {"{'properties': {'a': {'const': 1}}, 'additionalProperties': {'type': 'null'}}",
+     {"{'a':1,'aa':null,'':null}", "{'b':null}"},
+     {"{'a':null}", "{'b':null,'a':null}", "{'\\u0061':null}", "{'b':1}"}},
+    {"{'required': ['q\\'é']}", {"{'q\\'é':[]}"}, {"{}"}},
+    {"{'anyOf': [{'properties': {'a': {'const': 1}, 'b': {}}}, {'properties': {'a': {'const': 2}, 'c': "
+     "{}}}]}",
+     {"{'a':1,'b':0}", "{'a':2,'c':0}"},
+     {"{'a':1,'c':0}"}},
+    {"{'$defs': {'a/b': {'properties': {'next': {'anyOf': [{'$ref': '#/$defs/a~1b'}, {'type': 'null'}]}},"
+     " 'required': ['next']}}, '$ref': '#/$defs/a~1b', 'title': 'List', 'x-note': 1}",
+     {"{'next':{'next':{'next':null}}}"},
+     {"{'next':{}}"}},
+    {"{'allOf': [{'properties': {'a': {'minimum': 1}}}, {'properties': {'a': {'maximum': 2}}, 'required': "
+     "['a']}]}",
+     {"{'a':2}"},
+     {"{'a':3}", "{'a':0}", "{}"}},
+    {"{'oneOf': [{'$ref': '#/$defs/cat'}, {'type': 'object', 'properties': {'kind': {'const': 'dog'}}, "
+     "'required': "
+     "['kind']}], '$defs': {'cat': {'type': 'object', 'properties': {'kind': {'const': 'cat'}}, 'required': "
+     "['kind']}}}",
+     {"{'kind':'cat'}", "{'kind':'dog'}"},
+     {"{}"}},
+    {"{'oneOf': [{'type': 'object', 'properties': {'a': {'const': 1}}},"
+     " {'type': 'object', 'properties': {'a': {'const': 2}}, 'required': ['a']}]}",
+     {"{}", "{'a':2}"},
+     {"{'a':3}"}},
+};
+
+static void texts_fit_as_the_schema_says(void **state) {
+    (void)state;
+    for (size_t index = 0; index < sizeof CASES / sizeof *CASES; index++) {
+        MoeSchema schema;
+        MoeError error;
+        if (moe_schema_compile(quoted(CASES[index].schema), &schema, &error))
+            fail_msg("%s: %s", CASES[index].schema, error.message);
+        for (int i = 0; i < 8 && CASES[index].allowed[i]; i++)
+            if (!text_fits(&schema, quoted(CASES[index].allowed[i])))
+                fail_msg("%s refuses %s", CASES[index].schema, CASES[index].allowed[i]);
+        for (int i = 0; i < 12 && CASES[index].refused[i]; i++)
+            if (text_fits(&schema, quoted(CASES[index].refused[i])))
+                fail_msg("%s allows %s", CASES[index].schema, CASES[index].refused[i]);
+        moe_schema_release(&schema);
+    }
+}
+
+static void refusal_check(const char *text, MoeStatus status, const char *named) {
+    MoeSchema schema;
+    MoeError error = {""};
+    if (moe_schema_compile(text, &schema, &error) != status || !strstr(error.message, named))
+        fail_msg("%.200s gives '%s', not '%s'", text, error.message, named);
+    moe_schema_release(&schema);
+}
+
+static void what_cannot_be_enforced_is_named(void **state) {
+    (void)state;
+    static const struct {
+        const char *schema;
+        MoeStatus status;
+        const char *named;
+    } cases[] = {
+        {"{'properties': {'a': {'pattern': 'x+'}}}", MOE_UNSUPPORTED, "pattern"},
+        {"{'items': {'not': {}}}", MOE_UNSUPPORTED, "not"},
+        {"{'uniqueItems': true}", MOE_UNSUPPORTED, "uniqueItems"},
+        {"{'format': 'email'}", MOE_UNSUPPORTED, "email"},
+        {"{'oneOf': [{'type': 'integer'}, {'type': 'number'}]}", MOE_UNSUPPORTED, "oneOf"},
+        {"{'oneOf': [{'const': 1}, {'const': 1.0}]}", MOE_UNSUPPORTED, "oneOf"},
+        {"{'enum': ['abc'], 'maxLength': 2}", MOE_UNSUPPORTED, "enum"},
+        {"{'allOf': [{'additionalProperties': false}, {'properties': {'a': {}}}]}", MOE_UNSUPPORTED,
+         "additional"},
+        {"{'$ref': 'other.json'}", MOE_UNSUPPORTED, "$ref"},
+        {"{'$ref': '#/$defs/lost'}", MOE_INVALID, "lost"},
+        {"{'$ref': '#'}", MOE_INVALID, "circle"},
+        {"{'type': 'text'}", MOE_INVALID, "type"},
+        {"{'maxItems': -1}", MOE_INVALID, "maxItems"},
+        {"{'type': 'integer', 'minimum': 0.2, 'maximum': 0.8}", MOE_INVALID, "no value"},
+        {"{'properties': {'a': {'$ref': '#'}}, 'required': ['a']}", MOE_INVALID, "no value"},
+        {"[]", MOE_INVALID, "object"},
+        {"{\n'type' 1}", MOE_INVALID, "line 2"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        refusal_check(quoted(cases[i].schema), cases[i].status, cases[i].named);
+}
+
+static void references_that_double_are_cut_short(void **state) {
+    (void)state;
+    char text[8192] = "{\"$ref\": \"#/0\", \"30\": {}", *end = text + strlen(text);
+    for (int i = 0; i < 30; i++)
+        end += sprintf(end, ", \"%d\": {\"anyOf\": [{\"$ref\": \"#/%d\"}, {\"$ref\": \"#/%d\"}]}", i, i + 1,
+                       i + 1);
+    *end = '}';
+    refusal_check(text, MOE_UNSUPPORTED, "parts");
+}
+
+static void nesting_ends_at_the_limit(void **state) {
+    (void)state;
+    MoeSchema schema;
+    assert_int_equal(moe_schema_compile("true", &schema, NULL), MOE_OK);
+    for (size_t depth = MOE_SCHEMA_MAX_DEPTH; depth <= MOE_SCHEMA_MAX_DEPTH + 1; depth++) {
+        char text[2 * MOE_SCHEMA_MAX_DEPTH + 3] = {0};
+        memset(text, '[', depth);
+        memset(text + depth, ']', depth);
+        assert_true(text_fits(&schema, text) == (depth == MOE_SCHEMA_MAX_DEPTH));
+    }
+    moe_schema_release(&schema);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(texts_fit_as_the_schema_says),
+        cmocka_unit_test(what_cannot_be_enforced_is_named),
+        cmocka_unit_test(references_that_double_are_cut_short),
+        cmocka_unit_test(nesting_ends_at_the_limit),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
