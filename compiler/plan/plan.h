@@ -3,6 +3,7 @@
 
 #include "compiler/graph/graph.h"
 #include "runtime/model/program.h"
+#include "runtime/model/step.h"
 
 typedef enum { QUANT_NONE, QUANT_BF16, QUANT_Q8, QUANT_Q6, QUANT_Q4 } Quant;
 
@@ -17,16 +18,81 @@ typedef struct {
     uint64_t content_hash; // XXH3 of the whole file; 0 if the build has not read it.
 } WeightFile;
 
-typedef struct Placements Placements;
+// A place in a shard, or among the tensors of the packed file if `shard` is NULL.
+typedef struct {
+    const Shard *shard;
+    uint64_t offset;
+} Place;
+
+// A view as the program will read it. Strides are in elements, and zero in a packed format.
+typedef struct {
+    Place place;
+    Format format;
+    int64_t strides[2];
+} Stored;
+
+typedef struct {
+    Format format;
+    int64_t output_stride, input_stride;
+    int64_t scale_output_stride, scale_input_stride;
+    int scale_output_shift, scale_input_shift;
+    Place *matrices, *scales; // `scales` may be NULL.
+    int first_bias;
+    uint64_t matrix_bytes;
+} LinearPlan;
+
+typedef struct {
+    const char *name;
+    Stored stored;
+    int length;
+    bool plus_one;
+} VectorPlan;
+
+// What a block keeps for a sequence.
+typedef struct {
+    CacheKind cache;
+    OperandKind kind;
+    size_t offset, convolution_offset;
+} StatePlan;
+
+// A tensor of the packed file: `count` views of one shape, each taking `bytes_each`.
+typedef struct {
+    const char *name;
+    const View *views; // NULL for the tables of q4.
+    int count;
+    Format format;
+    uint64_t offset, bytes_each;
+} PackedTensor;
 
 typedef struct {
     const Graph *graph;
     Quant quant;
     WeightFile *files;
     int file_count;
-    Placements *placements;
+    const Shard **shards; // Those of `files`, in order; the packed file, if any, comes after them.
+    int shard_count;
+    PackedTensor *packed;
+    int packed_count;
+    uint64_t packed_bytes;
+    VectorPlan *vectors;
+    int vector_count;
+    void *parts; // What the plan_of_ functions search.
+    size_t page_bytes[CACHE_KINDS];
+    int window, chunk;
     MoeFootprint footprint;
 } Plan;
 
 // Reads no weight and writes nothing, so `inspect` can use it.
 Plan *plan_graph(const Graph *graph, Quant quant);
+
+// The plan for one part of the graph, found by the part's address.
+const LinearPlan *plan_of_linear(const Plan *plan, const Linear *linear);
+const Stored *plan_of_table(const Plan *plan, const View *table);
+const StatePlan *plan_of_state(const Plan *plan, const Block *block);
+int plan_of_vector(const Plan *plan, const View *vector); // Its index, or that of a matrix's first column.
+
+// The index in plan->files, and the offset in that file.
+int place_file(const Plan *plan, Place place);
+uint64_t place_offset(const Plan *plan, Place place);
+
+const char *quant_label(Quant quant);

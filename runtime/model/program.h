@@ -24,7 +24,7 @@ struct MoeProgram {
     int vocabulary, channels, context;
     int encoder_vocabulary, encoder_context;
     int spout_width;
-    bool prefix_attention;
+    bool prefix_attention, learned_positions;
     MoeFootprint footprint;
     const struct MoeLayout *layout;
     const MoeWeightSource *weight_source;
@@ -35,3 +35,4 @@ struct MoeProgram {
 };
 
 const MoeProgram *moe_model_program(const MoeModel *model);
+struct MoeTokenizerState *moe_model_tokenizer(const MoeModel *model);

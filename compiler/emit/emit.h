@@ -1,0 +1,20 @@
+// Writes model.c.
+#pragma once
+
+#include "compiler/build/weight_source.h"
+#include "compiler/generation/generation.h"
+#include "compiler/jinja/chat_template.h"
+#include "compiler/plan/plan.h"
+#include "compiler/tokenizer/tokenizer.h"
+
+#include <stdio.h>
+
+typedef struct {
+    const Plan *plan;
+    const Tokenizer *tokenizer; // May be NULL.
+    const Generation *generation;
+    const ChatTemplate *chat;
+    const WeightSource *weight_source;
+} Program;
+
+void emit_program(FILE *out, const Program *program);

@@ -1,0 +1,136 @@
+// The code of model.c: its blocks, its layers, and the passes that call them in order.
+#include "compiler/emit/passes.h"
+
+#include "compiler/emit/blocks.h"
+#include "compiler/support/memory.h"
+#include "compiler/support/text.h"
+
+typedef struct {
+    const Stack *stack;
+    BlockCall **calls; // [layer][block]
+} StackCalls;
+
+void section_emit(FILE *out, const char *title) {
+    fprintf(out, "// ---- %s ----\n\n", title);
+}
+
+static StackCalls stack_blocks_emit(FILE *out, BlockFunctions *written, const Plan *plan, const Stack *stack) {
+    StackCalls calls = {stack, allocate((size_t)stack->layer_count, sizeof(BlockCall *))};
+    for (int layer = 0; layer < stack->layer_count; layer++) {
+        calls.calls[layer] = NEW_ARRAY(BlockCall, stack->layers[layer].block_count);
+        for (int i = 0; i < stack->layers[layer].block_count; i++)
+            calls.calls[layer][i] = block_emit(out, written, plan, stack, &stack->layers[layer].blocks[i]);
+    }
+    return calls;
+}
+
+static const char *layer_name(const Stack *stack, int layer) {
+    return text_format("%slayer_%d", stack->bidirectional ? "encoder_" : "", layer);
+}
+
+static const char *weights_name(const Stack *stack, int layer, const Block *block) {
+    int namesakes = 0;
+    for (const Block *earlier = stack->layers[layer].blocks; earlier < block; earlier++)
+        namesakes += earlier->kind == block->kind;
+    return text_format("%s_%s%s", layer_name(stack, layer), block_kind_name(block->kind), namesakes ? text_format("_%d", namesakes + 1) : "");
+}
+
+static void layer_emit(FILE *out, const Plan *plan, StackCalls calls, int index) {
+    const Stack *stack = calls.stack;
+    const Layer *layer = &stack->layers[index];
+    const char *name = layer_name(stack, index);
+    if (layer->positions.tensor)
+        fprintf(out, "// %s\nstatic const Table %s_positions = %s;\n\n", text_for_comment(layer->positions.tensor->name), name, table_text(plan, &layer->positions));
+    for (const BlockCall *call = calls.calls[index]; call < calls.calls[index] + layer->block_count; call++)
+        fprintf(out, "// %s\nstatic const %s %s = %s;\n\n", text_for_comment(call->block->name), call->weights_type, weights_name(stack, index, call->block), call->weights);
+    fprintf(out, "// %s\nstatic void %s(MoeThread *thread) {\n", text_for_comment(layer->name), name);
+    if (layer->positions.tensor)
+        fprintf(out, "    positions_add(thread, &%s_positions);\n", name);
+    for (int i = 0; i < layer->block_count; i++) {
+        const BlockCall *call = &calls.calls[index][i];
+        bool last = !stack->bidirectional && index + 1 == stack->layer_count && i + 1 == layer->block_count;
+        if (last && block_is_feed_forward(call->block))
+            fputs("    outputs_keep(thread, HIDDEN);\n", out);
+        fprintf(out, "    %s(thread, &%s);\n", call->function, weights_name(stack, index, call->block));
+    }
+    fputs("}\n\n", out);
+}
+
+static void stack_pass_begin(FILE *out, const Plan *plan, const Stack *stack, const char *pass) {
+    fprintf(out, "// %s\nstatic const Table %s_embedding = %s;\n\n", text_for_comment(stack->embedding.tensor->name), pass, table_text(plan, &stack->embedding));
+    fprintf(out, "static void %s(MoeThread *thread) {\n", pass);
+    fprintf(out, "    tokens_embed(thread, &%s_embedding, %s, %s, %s);\n", pass, stack_constant(stack, "VOCABULARY"),
+            stack_constant(stack, "CHANNELS"), float_text(stack->embedding_scale));
+    for (int layer = 0; layer < stack->layer_count; layer++)
+        fprintf(out, "    %s(thread);\n", layer_name(stack, layer));
+}
+
+static void values_emit(FILE *out, const char *type, const char *name, Values values) {
+    const char *shape = initialiser_text(&values.shape), *weights = initialiser_text(&values.weights);
+    fprintf(out, "static const %sShape %s_shape = %s;\n\n", type, name, shape ? shape : "{0}");
+    fprintf(out, "static const %sWeights %s_weights = %s;\n\n", type, name, weights ? weights : "{0}");
+}
+
+static void forward_emit(FILE *out, const Plan *plan, const Stack *decoder) {
+    Values head = {0}, frame = {0};
+    initialiser_add(&frame.shape, "hidden", "HIDDEN");
+    values_add_group(&frame, "pre_norm", norm_values(plan, &decoder->final_norm));
+    values_add_group(&head, "block", frame);
+    values_add_fields(&head, plan, HEAD_FIELDS, &plan->graph->head, NULL);
+    values_emit(out, "Head", "head", head);
+    stack_pass_begin(out, plan, decoder, "forward");
+    fputs("    head_block(thread, &head_shape, &head_weights);\n}\n\n", out);
+}
+
+static void encode_emit(FILE *out, const Plan *plan, const Stack *encoder, StackCalls decoder) {
+    values_emit(out, "Norm", "encoder_norm", norm_values(plan, &encoder->final_norm));
+    stack_pass_begin(out, plan, encoder, "encode");
+    fputs("    stream_norm(thread, &encoder_norm_shape, &encoder_norm_weights);\n", out);
+    for (int layer = 0; layer < decoder.stack->layer_count; layer++)
+        for (int i = 0; i < decoder.stack->layers[layer].block_count; i++) {
+            const BlockCall *call = &decoder.calls[layer][i];
+            if (call->block->kind == BLOCK_CROSS_ATTENTION)
+                fprintf(out, "    %s_prepare(thread, &%s);\n", call->function, weights_name(decoder.stack, layer, call->block));
+        }
+    fputs("}\n\n", out);
+}
+
+static void spout_emit(FILE *out, const Plan *plan, const Spout *spout, StackCalls decoder) {
+    Values steps = {0};
+    for (int i = 0; i < spout->step_count; i++) {
+        Values step = linear_values(plan, &spout->steps[i]);
+        initialiser_append(&steps.shape, initialiser_text(&step.shape));
+        initialiser_append(&steps.weights, initialiser_text(&step.weights));
+    }
+    fprintf(out, "static const LinearShape spout_shapes[] = %s;\n\n", initialiser_text(&steps.shape));
+    fprintf(out, "static const LinearWeights spout_weights[] = %s;\n\n", initialiser_text(&steps.weights));
+    fputs("static void spout(MoeThread *thread) {\n", out);
+    fprintf(out, "    const float *spouted = spout_run(thread, spout_shapes, spout_weights, %d);\n", spout->step_count);
+    for (int layer = 0; layer < decoder.stack->layer_count; layer++) {
+        const BlockCall *call = decoder.calls[layer];
+        fprintf(out, "    spout_store(thread, &%s_shape, &%s, spouted, %d);\n", call->function, weights_name(decoder.stack, layer, call->block), layer);
+    }
+    fputs("}\n\n", out);
+}
+
+void passes_emit(FILE *out, const Plan *plan) {
+    const Graph *graph = plan->graph;
+    StackCalls *stacks = NEW_ARRAY(StackCalls, graph->stack_count);
+    BlockFunctions written = {0};
+    section_emit(out, "Blocks: one function for each shape");
+    for (int i = 0; i < graph->stack_count; i++)
+        stacks[i] = stack_blocks_emit(out, &written, plan, &graph->stacks[i]);
+
+    section_emit(out, "Layers. A matrix has an address, and a norm or bias its number in `vectors`");
+    for (int i = 0; i < graph->stack_count; i++)
+        for (int layer = 0; layer < graph->stacks[i].layer_count; layer++)
+            layer_emit(out, plan, stacks[i], layer);
+
+    section_emit(out, "Passes");
+    StackCalls decoder = stacks[graph->stack_count - 1];
+    if (graph->stack_count > 1)
+        encode_emit(out, plan, graph->stacks, decoder);
+    if (graph->spout.step_count)
+        spout_emit(out, plan, &graph->spout, decoder);
+    forward_emit(out, plan, decoder.stack);
+}

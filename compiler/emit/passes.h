@@ -1,0 +1,11 @@
+// The code of model.c: its blocks, its layers, and the passes that call them in order.
+#pragma once
+
+#include "compiler/plan/plan.h"
+
+#include <stdio.h>
+
+// Writes forward(), and encode() and spout() if the model has them.
+void passes_emit(FILE *out, const Plan *plan);
+
+void section_emit(FILE *out, const char *title);

@@ -1,0 +1,185 @@
+// Spells out the parts of the graph as the initialisers of their shapes and weights in templates/.
+#include "compiler/emit/values.h"
+
+#include "compiler/support/text.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+enum { VECTOR_LANES = 16 };
+
+const char *format_word(Format format) {
+    static const char *const WORDS[] = {"f32", "bf16", "f16", "fp8", "mxfp4", "panel_f32", "panel_bf16", "q8", "q6", "q4"};
+    return WORDS[format];
+}
+
+const char *format_constant(Format format) {
+    char *name = text_format("FORMAT_%s", format_word(format));
+    for (char *letter = name; *letter; letter++)
+        *letter = (char)toupper(*letter);
+    return name;
+}
+
+const char *place_text(const Plan *plan, Place place) {
+    return text_format("FILE_%d + %" PRIu64, place_file(plan, place), place_offset(plan, place));
+}
+
+static const char *addresses_text(const Plan *plan, const Place *places, int count) {
+    uint64_t spacing = count > 1 ? places[1].offset - places[0].offset : 0;
+    bool even = spacing <= INT64_MAX;
+    for (int i = 1; i < count; i++)
+        even &= places[i].shard == places[0].shard && places[i].offset - places[i - 1].offset == spacing;
+    Initialiser addresses = {0}, each = {0};
+    for (int i = 0; !even && i < count; i++)
+        initialiser_append(&each, place_text(plan, places[i]));
+    if (!even)
+        return text_format("{.each = (const uint64_t[])%s}", initialiser_text(&each));
+    initialiser_add(&addresses, "first", place_text(plan, places[0]));
+    initialiser_add_int(&addresses, "spacing", (int64_t)spacing);
+    return initialiser_text(&addresses);
+}
+
+Values linear_values(const Plan *plan, const Linear *linear) {
+    Values values = {0};
+    if (!linear->count)
+        return values;
+    const LinearPlan *planned = plan_of_linear(plan, linear);
+    bool transposed = planned->input_stride > 1 && planned->output_stride <= 2;
+    initialiser_add(&values.shape, "multiply", text_format("multiply_%s%s", format_word(planned->format), transposed ? "_transposed" : ""));
+    initialiser_add(&values.shape, "format", format_constant(planned->format));
+    initialiser_add_int(&values.shape, "outputs", linear->outputs);
+    initialiser_add_int(&values.shape, "inputs", linear->inputs);
+    initialiser_add_flag(&values.shape, "bias", linear->biases != NULL);
+    initialiser_add_int(&values.shape, "output_stride", planned->output_stride);
+    initialiser_add_int(&values.shape, "input_stride", planned->input_stride);
+    initialiser_add_int(&values.shape, "scale_output_stride", planned->scale_output_stride);
+    initialiser_add_int(&values.shape, "scale_input_stride", planned->scale_input_stride);
+    initialiser_add_int(&values.shape, "scale_output_shift", planned->scale_output_shift);
+    initialiser_add_int(&values.shape, "scale_input_shift", planned->scale_input_shift);
+    initialiser_add(&values.weights, "matrices", addresses_text(plan, planned->matrices, linear->count));
+    if (planned->scales)
+        initialiser_add(&values.weights, "scales", addresses_text(plan, planned->scales, linear->count));
+    if (linear->biases)
+        initialiser_add(&values.weights, "biases", text_format("%d", planned->first_bias));
+    return values;
+}
+
+static void vector_index_add(Initialiser *weights, const Plan *plan, const char *name, const View *vector) {
+    if (vector->tensor)
+        initialiser_add(weights, name, text_format("%d", plan_of_vector(plan, vector)));
+}
+
+static void vector_add(Values *values, const Plan *plan, const char *name, const View *vector) {
+    initialiser_add_flag(&values->shape, name, vector->tensor != NULL);
+    vector_index_add(&values->weights, plan, name, vector);
+}
+
+Values norm_values(const Plan *plan, const Norm *norm) {
+    Values values = {0};
+    if (norm->kind == NORM_NONE)
+        return values;
+    initialiser_add(&values.shape, "kind", norm->kind == NORM_RMS ? "NORM_RMS" : "NORM_LAYER");
+    initialiser_add_int(&values.shape, "width", norm->width);
+    initialiser_add_float(&values.shape, "epsilon", norm->epsilon);
+    vector_add(&values, plan, "gain", &norm->gain);
+    vector_add(&values, plan, "bias", &norm->bias);
+    return values;
+}
+
+static Values rope_values(const Rope *rope) {
+    Values values = {0};
+    if (!rope->pairs)
+        return values;
+    Initialiser frequencies = {0};
+    for (int i = 0; i < rope->pairs; i++)
+        initialiser_append(&frequencies, float_text(rope->frequencies[i]));
+    initialiser_add_int(&values.shape, "pairs", rope->pairs);
+    initialiser_add_float(&values.shape, "scale", rope->scale);
+    initialiser_add_flag(&values.shape, "interleaved", rope->interleaved);
+    initialiser_add(&values.shape, "frequencies", text_format("(const float[%d])%s", round_up(rope->pairs, VECTOR_LANES), initialiser_text(&frequencies)));
+    return values;
+}
+
+static Values position_bias_values(const Plan *plan, const PositionBias *bias) {
+    Values values = {0};
+    if (!bias->table.tensor)
+        return values;
+    Initialiser buckets = {0};
+    for (int i = 0; i <= 2 * bias->reach; i++)
+        initialiser_append(&buckets, text_format("%d", bias->buckets[i]));
+    initialiser_add_int(&values.shape, "reach", bias->reach);
+    initialiser_add(&values.shape, "buckets", text_format("(const int[])%s", initialiser_text(&buckets)));
+    vector_index_add(&values.weights, plan, "table", &bias->table);
+    return values;
+}
+
+static Values convolution_values(const Plan *plan, const Convolution *convolution, const StatePlan *state) {
+    Values values = {0};
+    initialiser_add_int(&values.shape, "channels", convolution->weights.shape[0]);
+    initialiser_add_int(&values.shape, "taps", convolution->weights.shape[1]);
+    vector_index_add(&values.weights, plan, "weights", &convolution->weights);
+    vector_add(&values, plan, "bias", &convolution->bias);
+    initialiser_add_int(&values.weights, "state_offset", (int64_t)state->convolution_offset);
+    return values;
+}
+
+void values_add_group(Values *values, const char *name, Values group) {
+    initialiser_add(&values->shape, name, initialiser_text(&group.shape));
+    initialiser_add(&values->weights, name, initialiser_text(&group.weights));
+}
+
+void values_add_fields(Values *values, const Plan *plan, const Field *fields, const void *structure, const StatePlan *state) {
+    for (const Field *field = fields; field->name; field++) {
+        const void *part = field_in(field, structure);
+        Values group = {0};
+        switch (field->kind) {
+        case FIELD_INT:
+            initialiser_add_int(&values->shape, field->name, *(const int *)part);
+            break;
+        case FIELD_FLOAT:
+            initialiser_add_float(&values->shape, field->name, *(const double *)part);
+            break;
+        case FIELD_BOOL:
+            initialiser_add_flag(&values->shape, field->name, *(const bool *)part);
+            break;
+        case FIELD_ENUM:
+            initialiser_add(&values->shape, field->name, field->names[*(const unsigned *)part]);
+            break;
+        case FIELD_VECTOR:
+            vector_add(values, plan, field->name, part);
+            break;
+        case FIELD_GROUP:
+            values_add_fields(&group, plan, field->fields, part, state);
+            group.shape.count = group.weights.count ? group.shape.count : 0; // With no weights, the block lacks it.
+            break;
+        case FIELD_LINEAR:
+        case FIELD_PRECISE_LINEAR:
+            group = linear_values(plan, part);
+            break;
+        case FIELD_NORM:
+            group = norm_values(plan, part);
+            break;
+        case FIELD_ROPE:
+            group = rope_values(part);
+            break;
+        case FIELD_POSITION_BIAS:
+            group = position_bias_values(plan, part);
+            break;
+        case FIELD_CONVOLUTION:
+            group = convolution_values(plan, part, state);
+            break;
+        }
+        values_add_group(values, field->name, group);
+    }
+}
+
+const char *table_text(const Plan *plan, const View *table) {
+    const Stored *stored = plan_of_table(plan, table);
+    Initialiser values = {0};
+    initialiser_add(&values, "address", place_text(plan, stored->place));
+    initialiser_add(&values, "format", format_constant(stored->format));
+    initialiser_add_int(&values, "width", table->shape[1]);
+    initialiser_add_int(&values, "row_stride", stored->strides[0]);
+    initialiser_add_int(&values, "stride", stored->strides[1]);
+    return initialiser_text(&values);
+}

@@ -1,0 +1,23 @@
+// Spells out the parts of the graph as the initialisers of their shapes and weights in templates/.
+#pragma once
+
+#include "compiler/emit/initialiser.h"
+#include "compiler/plan/fields.h"
+#include "compiler/plan/plan.h"
+
+// A part's constants, which blocks of one shape share, and its places, which are its own.
+typedef struct {
+    Initialiser shape, weights;
+} Values;
+
+void values_add_fields(Values *values, const Plan *plan, const Field *fields, const void *structure, const StatePlan *state);
+void values_add_group(Values *values, const char *name, Values group);
+
+Values linear_values(const Plan *plan, const Linear *linear);
+Values norm_values(const Plan *plan, const Norm *norm);
+const char *table_text(const Plan *plan, const View *table);
+const char *place_text(const Plan *plan, Place place);
+
+// As in the names of functions: "bf16", "q8".
+const char *format_word(Format format);
+const char *format_constant(Format format);

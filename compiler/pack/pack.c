@@ -1,0 +1,145 @@
+// Writes the packed file, a batch of panels at a time.
+#include "compiler/pack/pack.h"
+
+#include "compiler/pack/panel.h"
+#include "compiler/pack/source.h"
+#include "compiler/plan/storage.h"
+#include "compiler/support/fail.h"
+#include "compiler/support/memory.h"
+#include "compiler/support/output.h"
+
+#include <errno.h>
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+enum {
+    BATCH_BYTES = 16 << 20,
+    WRITE_BYTES = 8 << 20,  // Large aligned writes let the kernel cache the file in huge pages.
+    WORK_BYTES = 256 << 20, // For all threads' f32 panels together.
+};
+
+typedef struct {
+    FILE *file;
+    const char *name;
+    XXH3_state_t *digest;
+    uint64_t written, total;
+    double started;
+    int percent_shown;
+} Writer;
+
+static void progress_show(Writer *writer) {
+    int percent = (int)(100 * writer->written / writer->total);
+    if (percent == writer->percent_shown || omp_get_wtime() - writer->started < 1 || !isatty(STDERR_FILENO))
+        return;
+    fprintf(stderr, "\rpacking weights [%-25.*s] %3d%%", percent / 4, "=========================", percent);
+    writer->percent_shown = percent;
+}
+
+static void writer_add(Writer *writer, const void *bytes, size_t size) {
+    if (fwrite(bytes, 1, size, writer->file) != size)
+        fail("%s: %s; the packed weights need %.1f MB there", writer->name, strerror(errno), 1e-6 * (double)writer->total);
+    XXH3_64bits_update(writer->digest, bytes, size);
+    writer->written += size;
+    progress_show(writer);
+}
+
+// Plain formats are written 64 rows at a time too, so that one loop serves all.
+static size_t rows_bytes(Format format, int rows, int columns) {
+    if (format_is_packed(format))
+        return (size_t)divide_up(rows, PANEL) * panel_bytes(format, columns);
+    return (size_t)rows * (size_t)columns * (size_t)format_bits(format) / 8;
+}
+
+static bool panel_convert(Format format, const Source *source, int first_row, float *work, size_t stride, uint8_t *out) {
+    int rows = int_min(PANEL, (int)source->view.shape[0] - first_row), columns = (int)source->view.shape[1];
+    memset(work + (size_t)rows * stride, 0, (size_t)(PANEL - rows) * stride * sizeof *work);
+    if (!source_read(source, first_row, rows, work, stride))
+        return false;
+    if (format_is_packed(format))
+        panel_pack(format, format == FORMAT_Q4 ? codebook_get() : NULL, work, stride, columns, out);
+    for (int row = 0; !format_is_packed(format) && row < rows; row++)
+        values_narrow(format, work + (size_t)row * stride, columns, out + rows_bytes(format, row, columns));
+    return true;
+}
+
+static void view_write(Writer *writer, const PackedTensor *tensor, View view, float *work, int threads, uint8_t *batch) {
+    Source source = source_open(view);
+    int rows = (int)source.view.shape[0], columns = (int)source.view.shape[1];
+    size_t stride = (size_t)round_up(columns, SLAB) + SLAB, written = 0;
+    int batch_rows = PANEL * (int)(BATCH_BYTES / rows_bytes(tensor->format, PANEL, columns) + 1);
+    for (int first = 0; first < rows; first += batch_rows) {
+        int count = int_min(batch_rows, rows - first);
+        bool finite = true;
+#pragma omp parallel for schedule(dynamic) num_threads(threads) reduction(&& : finite) if (count > PANEL)
+        for (int row = 0; row < count; row += PANEL)
+            finite = panel_convert(tensor->format, &source, first + row, work + (size_t)omp_get_thread_num() * PANEL * stride, stride,
+                                   batch + rows_bytes(tensor->format, row, columns)) && finite;
+        if (!finite)
+            fail("%s: %s holds NaN or infinite values; the checkpoint is damaged, so download or convert it again", view.tensor->shard->path, view.tensor->name);
+        writer_add(writer, batch, rows_bytes(tensor->format, count, columns));
+        written += rows_bytes(tensor->format, count, columns);
+        source_forget(&source);
+    }
+    writer_add(writer, memset(batch, 0, tensor->bytes_each - written), tensor->bytes_each - written);
+    source_close(&source);
+}
+
+static void tensor_write(Writer *writer, const PackedTensor *tensor) {
+    const Codebook *codebook = tensor->format == FORMAT_Q4 ? codebook_get() : NULL;
+    if (!tensor->views) {
+        writer_add(writer, codebook->levels, sizeof codebook->levels);
+        return;
+    }
+    int columns = (int)tensor->views->shape[tensor->views->rank - 1];
+    size_t work_bytes = (size_t)PANEL * ((size_t)round_up(columns, SLAB) + SLAB) * sizeof(float);
+    int threads = int_max(1, int_min(omp_get_max_threads(), (int)(WORK_BYTES / work_bytes)));
+    float *work = calloc((size_t)threads, work_bytes);
+    uint8_t *batch = malloc(BATCH_BYTES + rows_bytes(tensor->format, PANEL, columns));
+    if (!work || !batch)
+        fail("out of memory while packing %s", tensor->name);
+    for (int i = 0; i < tensor->count; i++)
+        view_write(writer, tensor, tensor->views[i], work, threads, batch);
+    free(work);
+    free(batch);
+}
+
+static uint64_t file_hash(const char *path, XXH3_state_t *state, char *buffer) {
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        fail("%s: %s", path, strerror(errno));
+    XXH3_64bits_reset(state);
+    for (size_t got = 0; (got = fread(buffer, 1, WRITE_BYTES, file));)
+        XXH3_64bits_update(state, buffer, got);
+    fclose(file);
+    return XXH3_64bits_digest(state);
+}
+
+void pack_weights(Plan *plan, const char *path) {
+    WeightFile *packed = &plan->files[plan->shard_count];
+    Writer writer = {output_open(path), packed->name, XXH3_createState(), .total = packed->bytes, .started = omp_get_wtime()};
+    if (!writer.digest)
+        fail("out of memory");
+    char *buffer = allocate(WRITE_BYTES, 1);
+    setvbuf(writer.file, buffer, _IOFBF, WRITE_BYTES);
+    XXH3_64bits_reset(writer.digest);
+    size_t header_bytes = 0;
+    const char *header = packed_header(plan, 0, &header_bytes);
+    writer_add(&writer, header, header_bytes);
+    for (int i = 0; i < plan->packed_count; i++)
+        tensor_write(&writer, &plan->packed[i]);
+    if (writer.percent_shown)
+        fputs("\r\033[K", stderr);
+
+    // A program checks only the header as it starts, so the header must tell other weights of this shape apart.
+    header = packed_header(plan, XXH3_64bits_digest(writer.digest), &header_bytes);
+    if (fseek(writer.file, 0, SEEK_SET) != 0)
+        fail("%s: %s", packed->name, strerror(errno));
+    fwrite(header, 1, header_bytes, writer.file);
+    output_close(writer.file, packed->name);
+    packed->path = path;
+    packed->content_hash = file_hash(path, writer.digest, buffer);
+    XXH3_freeState(writer.digest);
+}

@@ -1,0 +1,7 @@
+// Writes the packed file: the only stage that reads weights.
+#pragma once
+
+#include "compiler/plan/plan.h"
+
+// Streams on all cores, in bounded memory. Fills in the file's path and hash.
+void pack_weights(Plan *plan, const char *path);

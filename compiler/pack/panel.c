@@ -1,0 +1,140 @@
+// Packs one panel: rotates each group, picks its scale, and lays its codes out in steps.
+#include "compiler/pack/panel.h"
+
+#include "compiler/pack/clones.h"
+#include "runtime/model/widen.h"
+#include "runtime/vector/rotate.h"
+
+enum { Q6_SCALE_TRIES = 8 };
+
+// Below this a group counts as zero, which keeps denormals out of every scale.
+static const float SMALLEST_SCALE = 0x1p-100F;
+
+INLINE float scale_round_up(float scale) {
+    return float_from_bits((((Bits)vec_splat(scale))[0] + 0xFFFF) & 0xFFFF0000);
+}
+
+INLINE Vec codes_round(Vec values, float inverse, float lowest, float highest) {
+    return vec_clamp(values * inverse, lowest, highest) + ROUNDER - ROUNDER;
+}
+
+// With 6 bits, clipping a little pays, and so does trying several scales.
+INLINE float q6_scale(const Vec *values, int vectors, float range) {
+    float best = 0, least_error = __builtin_inff();
+    for (int try = 0; try < Q6_SCALE_TRIES; try++) {
+        float scale = scale_round_up(range / (31 + 0.5F * (float)try));
+        Vec errors = 0;
+        for (int i = 0; i < vectors; i++) {
+            Vec error = values[i] - codes_round(values[i], 1 / scale, -32, 31) * scale;
+            errors += error * error;
+        }
+        if (try == 0 || vec_sum(errors) < least_error) {
+            least_error = vec_sum(errors);
+            best = scale;
+        }
+    }
+    return best;
+}
+
+// Gives one output's group as q8 bytes, and returns its scale. q6 leaves the low two bits clear.
+INLINE float group_code(Format format, int vectors, const float *weights, uint8_t *codes) {
+    Vec values[GROUP / LANES], largest = 0, squares = 0;
+    UNROLLED for (int i = 0; i < vectors; i++) values[i] = vec_load(weights + i * LANES);
+    vectors_rotate(values, vectors);
+    for (int i = 0; i < vectors; i++) {
+        largest = vec_max(largest, vec_abs(values[i]));
+        squares += values[i] * values[i];
+    }
+    float range = vec_largest(largest), scale = range / 127, size = (float)(vectors * LANES);
+    if (scale < SMALLEST_SCALE) {
+        memset(codes, 128, (size_t)vectors * LANES);
+        return 0;
+    }
+    float spread_scale = __builtin_sqrtf(vec_sum(squares) / size) / CODEBOOK_SPREAD;
+    if (format == FORMAT_Q4 && spread_scale > scale && spread_scale < range)
+        scale = spread_scale;
+    scale = format == FORMAT_Q6 ? q6_scale(values, vectors, range) : scale_round_up(scale);
+    for (int i = 0; i < vectors; i++) {
+        Vec rounded = format == FORMAT_Q6 ? codes_round(values[i], 1 / scale, -32, 31) * 4 : codes_round(values[i], 1 / scale, -127, 127);
+        UNALIGNED(Bytes, codes + i * LANES) = CONVERT(CONVERT(rounded, Ints) + 128, Bytes);
+    }
+    // Both rotations together multiply a dot product by the group's size.
+    return scale / size / (format == FORMAT_Q6 ? 4.0F : 1.0F);
+}
+
+// `steps` is a q8 group. Four of its steps become three.
+INLINE void q6_lay_out(const uint8_t *steps, int step_count, uint8_t *out) {
+    for (int first = 0; first < step_count; first += 4, steps += 4 * STEP_BYTES)
+        for (int step = 0; step < 3; step++)
+            for (int i = 0; i < STEP_BYTES; i++)
+                *out++ = (uint8_t)(steps[step * STEP_BYTES + i] | (steps[3 * STEP_BYTES + i] >> (6 - 2 * step) & 3));
+}
+
+INLINE void q4_lay_out(const Codebook *codebook, const uint8_t *steps, int step_count, uint8_t *out) {
+    enum { HALF = CODEBOOK_BLOCK / 2 };
+    uint8_t *numbers = out + step_count / 2 * STEP_BYTES;
+    for (int first = 0; first < step_count; first += 2, steps += 2 * STEP_BYTES)
+        for (int at = 0; at < STEP_BYTES; at += HALF) {
+            uint8_t values[CODEBOOK_BLOCK];
+            memcpy(values, steps + at, HALF);
+            memcpy(values + HALF, steps + STEP_BYTES + at, HALF);
+            const uint8_t *nearest = codebook->nearest[*numbers++ = (uint8_t)codebook_choose(codebook, values)];
+            for (int i = 0; i < HALF; i++)
+                *out++ = (uint8_t)(nearest[values[i]] | nearest[values[HALF + i]] << 4);
+        }
+}
+
+// Deals an output's bytes out to its lane of each step.
+INLINE void lane_fill(uint8_t *steps, int output, const uint8_t *bytes, int step_count) {
+    for (int step = 0; step < step_count; step++)
+        memcpy(steps + step * STEP_BYTES + 4 * output, bytes + 4 * step, 4);
+}
+
+WITH_AVX2_CLONE static void group_pack(Format format, const Codebook *codebook, const float *rows, size_t stride, int size, uint8_t *out) {
+    uint8_t steps[PANEL * GROUP], codes[GROUP];
+    float scales[PANEL];
+    for (int output = 0; output < PANEL; output++) {
+        const float *weights = rows + (size_t)output * stride;
+        scales[output] = size == GROUP       ? group_code(format, 16, weights, codes)
+                         : size == GROUP / 2 ? group_code(format, 8, weights, codes)
+                         : size == GROUP / 4 ? group_code(format, 4, weights, codes)
+                                             : group_code(format, 2, weights, codes);
+        lane_fill(steps, output, codes, size / 4);
+    }
+    values_narrow(FORMAT_BF16, scales, PANEL, out);
+    if (format == FORMAT_Q4)
+        q4_lay_out(codebook, steps, size / 4, out + GROUP_SCALE_BYTES);
+    else if (format == FORMAT_Q6)
+        q6_lay_out(steps, size / 4, out + GROUP_SCALE_BYTES);
+    else
+        memcpy(out + GROUP_SCALE_BYTES, steps, (size_t)PANEL * (size_t)size);
+}
+
+void values_narrow(Format format, const float *values, int count, uint8_t *out) {
+    if (format_operand(format) == OPERAND_F32) {
+        memcpy(out, values, (size_t)count * sizeof *values);
+        return;
+    }
+    for (int at = 0; at < count; at += LANES) {
+        Halves halves = CONVERT(vec_round_bf16(vec_load(values + at)) >> 16, Halves);
+        if (at + LANES <= count)
+            UNALIGNED(Halves, out + 2 * at) = halves;
+        else
+            memcpy(out + 2 * at, &halves, 2 * (size_t)(count - at));
+    }
+}
+
+void panel_pack(Format format, const Codebook *codebook, const float *rows, size_t stride, int inputs, uint8_t *out) {
+    bool quantised = format_operand(format) == OPERAND_INT8;
+    for (int input = 0, size = 0, padded = round_up(inputs, SLAB); input < padded; input += size) {
+        size = quantised ? group_size(padded - input) : SLAB;
+        if (quantised)
+            group_pack(format, codebook, rows + input, stride, size, out);
+        for (int output = 0; !quantised && output < PANEL; output++) {
+            uint8_t bytes[SLAB * sizeof(float)];
+            values_narrow(format, rows + (size_t)output * stride + input, SLAB, bytes);
+            lane_fill(out, output, bytes, slab_bytes(format) / STEP_BYTES);
+        }
+        out += panel_bytes(format, size);
+    }
+}

@@ -1,0 +1,21 @@
+// Reads a checkpoint's values as f32, whatever their type, strides and block scales.
+#pragma once
+
+#include "compiler/checkpoint/view.h"
+#include "runtime/model/format.h"
+
+typedef struct {
+    View view; // Rows by columns.
+    Format format;
+    const uint8_t *values, *scales;
+} Source;
+
+// Maps the view's tensor. A vector counts as one row.
+Source source_open(View view);
+
+// Gives back the pages read so far, which would otherwise count as the packer's memory.
+void source_forget(const Source *source);
+void source_close(const Source *source);
+
+// Row i goes to out + i * stride. Returns false if any value is NaN or infinite.
+bool source_read(const Source *source, int first_row, int rows, float *out, size_t stride);

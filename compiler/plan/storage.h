@@ -1,0 +1,19 @@
+// Gives each weight a place: where its shard has it, or in the packed file.
+#pragma once
+
+#include "compiler/plan/plan.h"
+
+Format view_format(View view);
+
+// `format` is a packed one, or else view_format() to keep the precision.
+const LinearPlan *linear_store(Plan *plan, const Linear *linear, Format format);
+
+// A matrix becomes one vector for each column. Each returns the bytes that the weight takes.
+uint64_t vector_store(Plan *plan, const View *view, bool plus_one);
+uint64_t table_store(Plan *plan, const View *table);
+
+// Lists the files, once every weight has a place.
+void files_lay_out(Plan *plan);
+
+// The packed file's safetensors header, length prefix and padding included. Its size does not depend on `digest`.
+char *packed_header(const Plan *plan, uint64_t digest, size_t *size);

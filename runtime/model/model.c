@@ -1,0 +1,138 @@
+// Opens and closes a model: picks its kernels and threads, and maps its weights.
+#include "runtime/model/model.h"
+
+#include "runtime/model/error.h"
+#include "runtime/system/limits.h"
+#include "runtime/tokenizer/tokenizer.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+enum { MOST_THREADS = 1024, MOST_CHUNK = 1 << 16, MOST_CONTEXT = 1 << 24 };
+
+typedef struct {
+    const char *name, *needs;
+    const MoeKernels *kernels;
+    bool runs;
+} Tier;
+
+static MoeStatus tier_pick(MoeModel *model, const char *wanted, MoeError *error) {
+    const MoeLayout *layout = model->program->layout;
+#if defined(__x86_64__)
+    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
+                  __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vnni") &&
+                  __builtin_cpu_supports("avx512bf16");
+    const Tier tiers[] = {{"avx512", "AVX-512 with VNNI and BF16", layout->avx512, avx512},
+                          {"avx2", "AVX2 and FMA", layout->avx2, avx2}};
+#else
+    const Tier tiers[] = {{"neon", "NEON with dot products", layout->neon, getauxval(AT_HWCAP) & HWCAP_ASIMDDP}};
+#endif
+    const Tier *lacking = NULL;
+    for (const Tier *tier = tiers; tier < tiers + sizeof tiers / sizeof *tiers; tier++) {
+        if (!tier->kernels || (wanted && strcmp(wanted, tier->name) != 0))
+            continue;
+        if (tier->runs) {
+            model->kernels = tier->kernels;
+            model->info.isa = tier->name;
+            return MOE_OK;
+        }
+        lacking = tier;
+    }
+    if (lacking)
+        return MOE_FAIL(error, MOE_UNSUPPORTED, "the %s kernels need %s, which this CPU lacks", lacking->name, lacking->needs);
+    return MOE_FAIL(error, MOE_UNSUPPORTED, "this program holds no kernels for the instruction set `%s`; it has%s%s%s",
+                    wanted ? wanted : "", layout->avx512 ? " avx512" : "", layout->avx2 ? " avx2" : "", layout->neon ? " neon" : "");
+}
+
+static MoeStatus options_check(const MoeProgram *program, const MoeOptions *options, MoeError *error) {
+    if (options->threads < 0 || options->threads > MOST_THREADS)
+        return MOE_FAIL(error, MOE_INVALID, "threads is %d, and must be from 1 to %d", options->threads, MOST_THREADS);
+    if (options->chunk < 0 || options->chunk > MOST_CHUNK)
+        return MOE_FAIL(error, MOE_INVALID, "chunk is %d, and must be from 1 to %d", options->chunk, MOST_CHUNK);
+    // Rotary and relative positions go on past the trained length; a table of positions cannot.
+    int most = program->learned_positions ? program->context : MOST_CONTEXT;
+    if (options->context < 0 || options->context > most)
+        return MOE_FAIL(error, MOE_INVALID, "context is %d, and must be from 1 to %d", options->context, most);
+    return MOE_OK;
+}
+
+static MoeStatus model_fill(MoeModel *model, const MoeOptions *options, MoeError *error) {
+    const MoeProgram *program = model->program;
+    int context = options->context ? options->context : program->context;
+    model->info = (MoeModelInfo){
+        .name = program->name,
+        .threads = options->threads ? options->threads : int_min(moe_cores_available(), MOST_THREADS),
+        .chunk = options->chunk ? options->chunk : program->layout->chunk,
+        .context = context,
+        .vocabulary = program->vocabulary,
+        .channels = program->channels,
+        .encoder_vocabulary = program->encoder_vocabulary,
+        .encoder_context = program->encoder_context ? int_max(program->encoder_context, options->context) : 0,
+        .spout_width = program->spout_width,
+        .prefix_attention = program->prefix_attention,
+        .bytes_per_token = program->footprint.bytes_per_token,
+    };
+    MoeStatus status = tier_pick(model, options->isa, error);
+    if (!status)
+        status = moe_weights_open(program, options->weights, &model->weights, error);
+    if (!status && program->tokenizer)
+        status = moe_tokenizer_open(program->tokenizer, &model->tokenizer, error);
+    if (status)
+        return status;
+    model->shares = aligned_alloc(_Alignof(MoeShare), (size_t)model->info.threads * sizeof *model->shares);
+    return model->shares && moe_vectors_widen(model) ? MOE_OK : MOE_FAIL_MEMORY(error);
+}
+
+MoeStatus moe_model_open(const MoeProgram *program, const MoeOptions *options, MoeModel **model, MoeError *error) {
+    if (!program || !model)
+        return MOE_FAIL(error, MOE_INVALID, "moe_model_open needs a program and a place for the model");
+    *model = NULL;
+    MoeOptions chosen = options ? *options : (MoeOptions){0};
+    MoeStatus status = options_check(program, &chosen, error);
+    if (status)
+        return status;
+    MoeModel *opened = malloc(sizeof *opened);
+    if (!opened)
+        return MOE_FAIL_MEMORY(error);
+    *opened = (MoeModel){.program = program, .turn = PTHREAD_MUTEX_INITIALIZER};
+    for (int kind = 0; kind < CACHE_KINDS; kind++)
+        moe_pool_open(&opened->pools[kind], program->layout->page_bytes[kind]);
+    status = model_fill(opened, &chosen, error);
+    if (status)
+        moe_model_close(opened);
+    else
+        *model = opened;
+    return status;
+}
+
+void moe_model_close(MoeModel *model) {
+    if (!model)
+        return;
+    for (int kind = 0; kind < CACHE_KINDS; kind++)
+        moe_pool_close(&model->pools[kind]);
+    if (model->scratch.bytes)
+        munmap(model->scratch.bytes, model->scratch.size);
+    if (model->tokenizer)
+        moe_tokenizer_close(model->tokenizer);
+    if (model->weights.base)
+        moe_weights_close(&model->weights);
+    free(model->vectors);
+    free(model->vector_values);
+    free(model->shares);
+    free(model);
+}
+
+const MoeModelInfo *moe_model_info(const MoeModel *model) {
+    return model ? &model->info : NULL;
+}
+
+const MoeProgram *moe_model_program(const MoeModel *model) {
+    return model->program;
+}
+
+MoeTokenizerState *moe_model_tokenizer(const MoeModel *model) {
+    return model->tokenizer;
+}

@@ -1,0 +1,54 @@
+// An open model and its sequences, as the files of this layer see them.
+#pragma once
+
+#include "runtime/model/pages.h"
+#include "runtime/model/program.h"
+#include "runtime/weights/weights.h"
+
+typedef struct {
+    uint8_t *bytes;
+    size_t size;
+} MoeArena;
+
+struct MoeModel {
+    const MoeProgram *program;
+    const MoeKernels *kernels;
+    MoeModelInfo info;
+    MoeWeights weights;
+    const float **vectors;
+    float *vector_values;
+    struct MoeTokenizerState *tokenizer;
+    MoePool pools[CACHE_KINDS];
+
+    pthread_mutex_t turn; // Held through a pass, for all that follows.
+    MoeShare *shares;
+    MoeArena scratch;
+    MoeProfile *profile;
+};
+
+// What a sequence has computed.
+typedef struct {
+    MoePageList pages[CACHE_KINDS];
+    int positions; // Tokens whose effect it holds.
+} MoeState;
+
+struct MoeSequence {
+    MoeModel *model;
+    int32_t *tokens;
+    int length, capacity;
+    int prefix;         // The first tokens, which see each other both ways.
+    int first_position; // 1 after a spout.
+    int encoder_length;
+    MoeState state, mark;
+};
+
+// Runs a pass on the model's threads. The step's weights, vectors and profile are filled in here.
+MoeStatus moe_pass_run(MoeModel *model, MoePass *pass, MoeStep step, MoeError *error);
+
+// Adds tokens that the next step will compute.
+bool moe_sequence_append(MoeSequence *sequence, const int32_t *tokens, int count);
+
+// Readies the pages for computing `rows` more positions, and describes them.
+bool moe_sequence_span(MoeSequence *sequence, int rows, MoeSpan *span);
+
+bool moe_vectors_widen(MoeModel *model);

@@ -1,0 +1,34 @@
+// Cache pages: taken from a pool as sequences grow, and shared between forks until one writes.
+#pragma once
+
+#include "runtime/model/step.h"
+
+#include <pthread.h>
+
+typedef struct {
+    pthread_mutex_t lock;
+    size_t page_bytes, mapped_bytes;
+    MoePage *free;
+    struct MoeSlab *slabs;
+} MoePool;
+
+// Pages by position. Those that a sliding window has left behind are NULL.
+typedef struct {
+    MoePage **pages;
+    int count, capacity;
+} MoePageList;
+
+// Zeroed memory on huge pages where the kernel allows; NULL if there is none. Give it back with munmap.
+void *moe_memory_map(size_t bytes);
+
+void moe_pool_open(MoePool *pool, size_t page_bytes);
+void moe_pool_close(MoePool *pool);
+
+// Makes pages [first, end) exist and be this list's alone. A new page's contents are arbitrary.
+bool moe_pages_own(MoePageList *list, MoePool *pool, int first, int end);
+
+// Gives back all pages outside [first, end).
+void moe_pages_keep(MoePageList *list, MoePool *pool, int first, int end);
+
+bool moe_pages_share(const MoePageList *list, MoePageList *copy);
+void moe_pages_free(MoePageList *list, MoePool *pool);

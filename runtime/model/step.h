@@ -1,0 +1,99 @@
+// What passes between the runtime and a model's kernels: the model's needs, and one forward step.
+#pragma once
+
+#include "runtime/model/format.h"
+#include "runtime/model/profile.h"
+#include "runtime/model/team.h"
+
+#include <stdatomic.h>
+
+typedef enum {
+    CACHE_FULL,    // Attention over all earlier positions.
+    CACHE_WINDOW,  // Attention over a sliding window; older pages are given back.
+    CACHE_CROSS,   // The encoder's output, as the keys and values of cross-attention.
+    CACHE_ENCODER, // The encoder's own, which every layer reuses.
+    CACHE_STATE,   // Recurrent state: one page, whatever the length.
+    CACHE_KINDS,
+} CacheKind;
+
+typedef struct MoePage {
+    uint8_t *bytes;
+    atomic_int owners;
+    struct MoePage *next_free;
+} MoePage;
+
+// A norm's gain, a bias or the like. The runtime widens each to aligned, padded f32 when the model opens.
+typedef struct {
+    uint64_t address;
+    Format format;
+    int length, stride;
+    bool plus_one;
+} MoeVector;
+
+typedef struct MoeLayout {
+    size_t page_bytes[CACHE_KINDS];
+    int window; // The widest.
+    int chunk;  // Enough rows to keep the experts busy.
+    const MoeVector *vectors;
+    int vector_count;
+    const struct MoeKernels *avx512, *avx2, *neon; // NULL where that tier was not compiled.
+} MoeLayout;
+
+// Consecutive positions of one sequence.
+typedef struct {
+    MoePage *const *pages[CACHE_KINDS];
+    int first_row, rows, position;
+    int prefix_end; // Positions below this see each other both ways.
+    int encoder_length;
+} MoeSpan;
+
+typedef struct {
+    const MoeSpan *span;
+    const int32_t *tokens;
+    int position;
+} MoeRow;
+
+typedef struct {
+    int row;
+    float *logits;
+} MoeOutput;
+
+typedef struct MoeStep {
+    const uint8_t *weights;
+    const float *const *vectors;
+    const MoeSpan *spans;
+    const MoeRow *rows;
+    const MoeOutput *outputs; // In the order of their rows.
+    int span_count, row_count, output_count;
+    void *argument;      // For a pass that takes more than tokens.
+    MoeProfile *profile; // NULL unless it is wanted.
+} MoeStep;
+
+// A cursor in an arena, and the furthest that it has been.
+typedef struct {
+    uintptr_t at, peak;
+} MoeScratch;
+
+// One thread's view of a step. Every thread walks the whole model, and they share out the loops within it.
+// Before that, a member of a team of none walks it: that dry run does no work, and only counts the scratch.
+typedef struct {
+    const MoeStep *step;
+    MoeMember member;
+    MoeScratch shared, own; // Where all threads' buffers come from, and where this one's do.
+    float *workspace;       // This thread's, for the inside of a task.
+    float *x;               // The residual stream.
+    int rows;
+} MoeThread;
+
+typedef void MoePass(MoeThread *thread);
+
+typedef struct MoeKernels {
+    MoePass *forward, *encode, *spout;
+    MoePass *measure; // Fills the MoeLimits that is its argument.
+} MoeKernels;
+
+// Weak, so that a program links with whichever tiers it was compiled for.
+#define MOE_TIER extern __attribute__((weak, visibility("hidden"))) const MoeKernels
+MOE_TIER moe_kernels_avx512;
+MOE_TIER moe_kernels_avx2;
+MOE_TIER moe_kernels_neon;

@@ -1,0 +1,43 @@
+// The half of the vector layer that needs instructions of its own, picked by the compiler's flags.
+// Every tier gives the same bits:
+//
+//   vec_fma(a, b, c)            a * b + c, rounded once
+//   vec_from_f16(halves)        widens
+//   vec_pack_bf16(a, b)         the 32 values as bf16, in order
+//   vec_lookup(table, indices)  table[index % 16] in each lane
+//   bytes_lookup(tables, indices)  table[index] in each byte, with one table of 16 for each quarter
+//   dot_bf16(sums, w, x)        adds the products of each lane's pair and the pair x, the odd one first
+//   dot_int8(sums, w, x)        adds the products of each lane's four bytes, stored + 128, and the four signed x
+//   dot_int8_start(x_sum)       where those sums begin, given the sum of all the x to come
+//
+// A tile of the matrix kernels has up to TILE_ROWS rows, and keeps TILE_SUMS vectors in registers.
+#pragma once
+
+#include "runtime/vector/vector.h"
+
+#if defined(__AVX512BW__) && defined(__AVX512VL__) && defined(__AVX512DQ__) && defined(__AVX512VNNI__) && defined(__AVX512BF16__)
+#include "runtime/vector/avx512.h"
+#elif defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
+#include "runtime/vector/avx2.h"
+#elif defined(__ARM_FEATURE_DOTPROD)
+#include "runtime/vector/neon.h"
+#else
+#error "a model needs AVX2 with FMA and F16C, or NEON with dot products: try -march=native"
+#endif
+
+#ifdef __FAST_MATH__
+#error "-ffast-math would change a model's answers: build without it"
+#endif
+
+#ifndef TIER_HAS_BF16
+INLINE Bits vec_pack_bf16(Vec first, Vec second) {
+    Vec low = (Vec)vec_round_bf16(first), high = (Vec)vec_round_bf16(second);
+    return (Bits)vec_evens(low, high) >> 16 | (Bits)vec_odds(low, high);
+}
+
+INLINE Vec dot_bf16(Vec sums, Bits weights, uint32_t pair) {
+    Bits inputs = pair;
+    sums = vec_fma((Vec)(weights & 0xFFFF0000), (Vec)(inputs & 0xFFFF0000), sums);
+    return vec_fma((Vec)(weights << 16), (Vec)(inputs << 16), sums);
+}
+#endif

@@ -1,0 +1,149 @@
+// The portable half of the vector layer: 16 lanes of 32 bits, whatever the width of the registers.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+// Every rounding is one that the source spells out.
+#pragma STDC FP_CONTRACT OFF
+// Vectors only pass between inlined functions, so no calling convention sees them.
+#pragma clang diagnostic ignored "-Wpsabi"
+
+#define INLINE static inline __attribute__((always_inline, unused))
+#define SHARED static __attribute__((noinline, unused))
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
+
+enum { LANES = 16, VECTOR_BYTES = 64 };
+
+typedef float Vec __attribute__((ext_vector_type(16)));
+typedef int32_t Ints __attribute__((ext_vector_type(16)));
+typedef uint32_t Bits __attribute__((ext_vector_type(16)));
+typedef uint16_t Halves __attribute__((ext_vector_type(16)));
+typedef uint8_t Bytes __attribute__((ext_vector_type(16)));
+
+// A cast between vectors keeps the bits; this converts the values.
+#define CONVERT(vector, Type) __builtin_convertvector(vector, Type)
+
+// Loads and stores at any alignment.
+#define UNALIGNED(Type, address) (((struct __attribute__((packed, may_alias)) { Type value; } *)(address))->value)
+
+INLINE Vec vec_load(const void *address) {
+    return UNALIGNED(Vec, address);
+}
+
+INLINE void vec_store(void *address, Vec value) {
+    UNALIGNED(Vec, address) = value;
+}
+
+INLINE Bits bits_load(const void *address) {
+    return UNALIGNED(Bits, address);
+}
+
+INLINE void bits_store(void *address, Bits value) {
+    UNALIGNED(Bits, address) = value;
+}
+
+INLINE Vec vec_splat(float value) {
+    return value;
+}
+
+INLINE Ints vec_lanes(void) {
+    return (Ints){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+}
+
+INLINE Vec vec_select(Ints mask, Vec chosen, Vec otherwise) {
+    return mask ? chosen : otherwise;
+}
+
+// These give `other` if either is NaN.
+INLINE Vec vec_max(Vec value, Vec other) {
+    return vec_select(value > other, value, other);
+}
+
+INLINE Vec vec_min(Vec value, Vec other) {
+    return vec_select(value < other, value, other);
+}
+
+INLINE Vec vec_clamp(Vec value, float low, float high) {
+    return vec_min(high, vec_max(low, value));
+}
+
+INLINE Vec vec_abs(Vec value) {
+    return (Vec)((Bits)value & 0x7FFFFFFF);
+}
+
+// Adding this rounds a small float to an integer, which then stands in the low bits.
+static const float ROUNDER = 0x1.8p23F;
+
+// Lane i takes lane i ^ distance, for a distance of 1, 2, 4 or 8.
+INLINE Vec vec_swap(Vec value, int distance) {
+    return distance == 1   ? value.s1032547698BADCFE
+           : distance == 2 ? value.s23016745AB89EFCD
+           : distance == 4 ? value.s45670123CDEF89AB
+                           : value.s89ABCDEF01234567;
+}
+
+INLINE float vec_sum(Vec value) {
+    UNROLLED for (int distance = 8; distance; distance /= 2) value += vec_swap(value, distance);
+    return value[0];
+}
+
+INLINE float vec_largest(Vec value) {
+    UNROLLED for (int distance = 8; distance; distance /= 2) value = vec_max(value, vec_swap(value, distance));
+    return value[0];
+}
+
+INLINE uint32_t bits_sum(Bits value) {
+    UNROLLED for (int distance = 8; distance; distance /= 2) value += (Bits)vec_swap((Vec)value, distance);
+    return value[0];
+}
+
+INLINE Vec vec_evens(Vec first, Vec second) {
+    return __builtin_shufflevector(first, second, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+}
+
+INLINE Vec vec_odds(Vec first, Vec second) {
+    return __builtin_shufflevector(first, second, 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31);
+}
+
+INLINE Vec vec_from_bf16(Halves values) {
+    return (Vec)(CONVERT(values, Bits) << 16);
+}
+
+// The nearest bf16, ties to even, in the top half of each lane. Denormals become zero, as x86 makes them.
+INLINE Bits vec_round_bf16(Vec value) {
+    Bits bits = (Bits)value;
+    bits = (bits & 0x7F800000) == 0 ? bits & 0x80000000 : bits;
+    return (bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000;
+}
+
+// Transposes the 4 x 4 lanes that each quarter of four vectors holds.
+INLINE void lanes_transpose(Bits *a, Bits *b, Bits *c, Bits *d) {
+#define LOW_LANES 0, 16, 1, 17, 4, 20, 5, 21, 8, 24, 9, 25, 12, 28, 13, 29
+#define HIGH_LANES 2, 18, 3, 19, 6, 22, 7, 23, 10, 26, 11, 27, 14, 30, 15, 31
+    Bits low_ac = __builtin_shufflevector(*a, *c, LOW_LANES), high_ac = __builtin_shufflevector(*a, *c, HIGH_LANES);
+    Bits low_bd = __builtin_shufflevector(*b, *d, LOW_LANES), high_bd = __builtin_shufflevector(*b, *d, HIGH_LANES);
+    *a = __builtin_shufflevector(low_ac, low_bd, LOW_LANES);
+    *b = __builtin_shufflevector(low_ac, low_bd, HIGH_LANES);
+    *c = __builtin_shufflevector(high_ac, high_bd, LOW_LANES);
+    *d = __builtin_shufflevector(high_ac, high_bd, HIGH_LANES);
+}
+
+// Transposes the 4 x 4 quarters of four vectors.
+INLINE void quarters_transpose(Bits *a, Bits *b, Bits *c, Bits *d) {
+#define EVEN_QUARTERS 0, 1, 2, 3, 8, 9, 10, 11, 16, 17, 18, 19, 24, 25, 26, 27
+#define ODD_QUARTERS 4, 5, 6, 7, 12, 13, 14, 15, 20, 21, 22, 23, 28, 29, 30, 31
+    Bits even_ab = __builtin_shufflevector(*a, *b, EVEN_QUARTERS), odd_ab = __builtin_shufflevector(*a, *b, ODD_QUARTERS);
+    Bits even_cd = __builtin_shufflevector(*c, *d, EVEN_QUARTERS), odd_cd = __builtin_shufflevector(*c, *d, ODD_QUARTERS);
+    *a = __builtin_shufflevector(even_ab, even_cd, EVEN_QUARTERS);
+    *b = __builtin_shufflevector(odd_ab, odd_cd, EVEN_QUARTERS);
+    *c = __builtin_shufflevector(even_ab, even_cd, ODD_QUARTERS);
+    *d = __builtin_shufflevector(odd_ab, odd_cd, ODD_QUARTERS);
+}
+
+INLINE void bits_transpose(Bits rows[LANES]) {
+    UNROLLED for (int i = 0; i < LANES; i += 4) lanes_transpose(&rows[i], &rows[i + 1], &rows[i + 2], &rows[i + 3]);
+    UNROLLED for (int i = 0; i < 4; i++) quarters_transpose(&rows[i], &rows[i + 4], &rows[i + 8], &rows[i + 12]);
+}

@@ -1,0 +1,80 @@
+// What all blocks share: x = (x + residual_scale * post_norm(f(pre_norm(x)) + bias)) * output_scale.
+#pragma once
+
+#include "templates/linear.h"
+
+typedef struct {
+    int hidden;
+    NormShape pre_norm, post_norm;
+    bool bias, output_scale;
+    float residual_scale;
+} BlockShape;
+
+typedef struct {
+    NormWeights pre_norm, post_norm;
+    int bias, output_scale;
+} BlockWeights;
+
+// A block in progress.
+typedef struct {
+    const BlockShape *shape;
+    const BlockWeights *weights;
+    uintptr_t shared_start, own_start;
+    Operands inputs; // pre_norm(x)
+    Target target;   // Where f adds itself: x, or a buffer if its sum needs a norm first.
+    Routing dense;
+} Block;
+
+INLINE Rows stream_rows(const MoeThread *thread, int hidden) {
+    return (Rows){thread->x, rows_stride(hidden)};
+}
+
+// `kinds` are the operands that the block's matrices take.
+INLINE Block block_begin(MoeThread *thread, const BlockShape *shape, const BlockWeights *weights, unsigned kinds) {
+    Block block = {.shape = shape, .weights = weights, .shared_start = thread->shared.at, .own_start = thread->own.at};
+    block.inputs = operands_take(&thread->shared, thread->rows, shape->hidden, kinds);
+    block.target = shape->post_norm.kind ? (Target){rows_take(thread, thread->rows, shape->hidden), 1} : (Target){stream_rows(thread, shape->hidden), shape->residual_scale};
+    block.dense = routing_even(thread, 1, thread->rows);
+    return block;
+}
+
+// Norms a row and starts its sum, which may change x.
+INLINE void block_read_row(MoeThread *thread, const Block *block, int row) {
+    const BlockShape *shape = block->shape;
+    float *x = rows_at(stream_rows(thread, shape->hidden), row), *sum = rows_at(block->target.rows, row);
+    operands_store(block->inputs, row, row_norm(thread, &shape->pre_norm, &block->weights->pre_norm, x, thread->workspace));
+    if (shape->post_norm.kind)
+        memset(sum, 0, (size_t)block->target.rows.stride * sizeof *sum);
+    if (shape->bias)
+        row_add(sum, vector_at(thread, block->weights->bias), shape->hidden, block->target.scale);
+}
+
+INLINE void block_read(MoeThread *thread, const Block *block) {
+    TEAM_FOR(thread, row, thread->rows)
+        block_read_row(thread, block, row);
+    phase_end(thread, PART_ROWS);
+}
+
+// Call it once the phase that added to the target has ended.
+INLINE void block_end(MoeThread *thread, const Block *block) {
+    const BlockShape *shape = block->shape;
+    if (shape->post_norm.kind || shape->output_scale) {
+        TEAM_FOR(thread, row, thread->rows) {
+            float *x = rows_at(stream_rows(thread, shape->hidden), row), *sum = rows_at(block->target.rows, row);
+            if (shape->post_norm.kind)
+                row_add(x, row_norm(thread, &shape->post_norm, &block->weights->post_norm, sum, sum), shape->hidden, shape->residual_scale);
+            if (shape->output_scale)
+                row_scale(x, x, shape->hidden, *vector_at(thread, block->weights->output_scale));
+        }
+        phase_end(thread, PART_ROWS);
+    }
+    thread->shared.at = block->shared_start;
+    thread->own.at = block->own_start;
+}
+
+// Ends a block whose last step is a projection of `slots`.
+INLINE void block_output(MoeThread *thread, const Block *block, const LinearShape *shape, const LinearWeights *weights, Operands slots, const Routing *routing) {
+    linear_mix(thread, shape, weights, slots, routing, block->target);
+    phase_end(thread, PART_PROJECTIONS);
+    block_end(thread, block);
+}

@@ -1,0 +1,75 @@
+// The causal convolution of each channel, and the short-convolution block that is built on it.
+#pragma once
+
+#include "templates/block.h"
+
+enum { CONVOLUTION_TASK_CHANNELS = 256 };
+
+typedef struct {
+    int channels, taps;
+    bool bias;
+} ConvolutionShape;
+
+typedef struct {
+    int weights, bias; // The oldest tap's vector; the others' follow.
+    size_t state_offset;
+} ConvolutionWeights;
+
+INLINE float *span_state(const MoeSpan *span, size_t offset) {
+    return (float *)(span->pages[CACHE_STATE][0]->bytes + offset);
+}
+
+// Takes in the next value of 16 channels, and gives their outputs.
+INLINE Vec convolution_advance(const MoeThread *thread, const ConvolutionShape *shape, const ConvolutionWeights *weights, float *earlier, int channel, Vec value) {
+    int spacing = round_up(shape->channels, PANEL);
+    Vec sum = shape->bias ? vec_load(vector_at(thread, weights->bias) + channel) : 0;
+    for (int tap = 0; tap < shape->taps; tap++) {
+        Vec input = tap + 1 < shape->taps ? vec_load(earlier + tap * spacing + channel) : value;
+        if (tap)
+            vec_store(earlier + (tap - 1) * spacing + channel, input);
+        sum = vec_fma(input, vec_load(vector_at(thread, weights->weights + tap) + channel), sum);
+    }
+    return sum;
+}
+
+// In place on the first `channels` of each row. If `gated`, rows are [b, c, x] and b becomes c * convolution(b * x).
+INLINE void convolution_run(MoeThread *thread, const ConvolutionShape *shape, const ConvolutionWeights *weights, Rows rows, bool gated, Activation activation) {
+    int channels = shape->channels, parts = divide_up(channels, CONVOLUTION_TASK_CHANNELS);
+    TEAM_FOR(thread, task, thread->step->span_count * parts) {
+        const MoeSpan *span = &thread->step->spans[task / parts];
+        int first = task % parts * CONVOLUTION_TASK_CHANNELS, end = int_min(first + CONVOLUTION_TASK_CHANNELS, channels);
+        for (int row = span->first_row; row < span->first_row + span->rows; row++)
+            for (int at = first; at < end; at += LANES) {
+                float *values = rows_at(rows, row);
+                Vec value = row_load(values, at, channels) * (gated ? row_load(values + 2 * channels, at, channels) : 1);
+                value = vec_activate(activation, convolution_advance(thread, shape, weights, span_state(span, weights->state_offset), at, value));
+                row_store(values, at, channels, gated ? value * vec_load(values + channels + at) : value);
+            }
+    }
+    phase_end(thread, PART_RECURRENCE);
+}
+
+typedef struct {
+    BlockShape block;
+    LinearShape input, output;
+    ConvolutionShape convolution;
+} ShortConvolutionShape;
+
+typedef struct {
+    BlockWeights block;
+    LinearWeights input, output;
+    ConvolutionWeights convolution;
+} ShortConvolutionWeights;
+
+INLINE void short_convolution_block(MoeThread *thread, const ShortConvolutionShape *shape, const ShortConvolutionWeights *weights) {
+    Block block = block_begin(thread, &shape->block, &weights->block, linear_operand(&shape->input));
+    block_read(thread, &block);
+    Rows projected = linear_project(thread, &shape->input, &weights->input, block.inputs, &block.dense);
+    phase_end(thread, PART_PROJECTIONS);
+    convolution_run(thread, &shape->convolution, &weights->convolution, projected, true, ACT_NONE);
+    Operands convolved = operands_take(&thread->shared, thread->rows, shape->output.inputs, linear_operand(&shape->output));
+    TEAM_FOR(thread, row, thread->rows)
+        operands_store(convolved, row, rows_at(projected, row));
+    phase_end(thread, PART_ROWS);
+    block_output(thread, &block, &shape->output, &weights->output, convolved, &block.dense);
+}

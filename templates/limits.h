@@ -1,0 +1,57 @@
+// Measures the machine's limits with the instructions that the kernels use.
+#pragma once
+
+#include "templates/tile.h"
+
+enum { PEAK_CHAINS = TILE_SUMS > 12 ? 12 : TILE_SUMS, PEAK_STEPS = 1 << 21, READ_BYTES = 512 << 20, READ_STREAMS = 4, LIMIT_TRIES = 5 };
+
+INLINE void peak_spin(OperandKind kind, float *buffer) {
+    Vec sums[PEAK_CHAINS];
+    Bits weights = bits_load(buffer);
+    UNROLLED for (int i = 0; i < PEAK_CHAINS; i++) sums[i] = vec_load(buffer + i * LANES);
+    ROLLED for (int step = 0; step < PEAK_STEPS; step++) UNROLLED for (int i = 0; i < PEAK_CHAINS; i++)
+        sums[i] = step_multiply(kind, sums[i], weights, (const uint8_t *)(buffer + step % LANES * LANES + i));
+    UNROLLED for (int i = 0; i < PEAK_CHAINS; i++) vec_store(buffer + i * LANES, sums[i]);
+}
+
+INLINE void memory_read(const uint8_t *bytes, size_t count, float *buffer) {
+    Bits sum = 0;
+    for (size_t at = 0; at < count / READ_STREAMS; at += VECTOR_BYTES)
+        UNROLLED for (size_t stream = 0; stream < READ_STREAMS; stream++) {
+            __builtin_prefetch(bytes + stream * (count / READ_STREAMS) + at + 32 * VECTOR_BYTES);
+            sum ^= bits_load(bytes + stream * (count / READ_STREAMS) + at);
+        }
+    bits_store(buffer, sum);
+}
+
+// Ends a timed phase in which each thread did `amount`, and keeps the best rate.
+SHARED void rate_keep(MoeThread *thread, double *best, double amount, double *start) {
+    moe_team_wait(&thread->member);
+    double now = moe_seconds(), rate = amount * thread->member.size / (now - *start);
+    if (thread->member.index == 0 && rate > *best)
+        *best = rate;
+    *start = now;
+}
+
+SHARED void limits_measure(MoeThread *thread) {
+    float *buffer = scratch_take(&thread->own, 2 * LANES * LANES, sizeof(float));
+    uint64_t *words = scratch_take(&thread->shared, READ_BYTES, 1);
+    if (thread_is_planning(thread))
+        return;
+    MoeLimits *limits = thread->step->argument;
+    size_t share = READ_BYTES / sizeof *words / (size_t)thread->member.size / 512 * 512;
+    words += share * (size_t)thread->member.index;
+    for (size_t i = 0; i < share; i++) // A host may merge equal pages, which would time the cache.
+        words[i] = (uintptr_t)&words[i];
+    double multiplies = (double)PEAK_STEPS * PEAK_CHAINS * LANES, start = 0;
+    for (int try = 0; try <= LIMIT_TRIES; try++) {
+        peak_spin(OPERAND_F32, buffer);
+        rate_keep(thread, &limits->operations_per_second[0], 2 * multiplies, &start);
+        peak_spin(OPERAND_BF16, buffer);
+        rate_keep(thread, &limits->operations_per_second[1], 4 * multiplies, &start);
+        peak_spin(OPERAND_INT8, buffer);
+        rate_keep(thread, &limits->operations_per_second[2], 8 * multiplies, &start);
+        memory_read((const uint8_t *)words, share * sizeof *words, buffer);
+        rate_keep(thread, &limits->bytes_per_second, (double)(share * sizeof *words), &start);
+    }
+}

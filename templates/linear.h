@@ -1,0 +1,143 @@
+// Linear layers over routed rows, cut into tasks for the team. A dense layer is a set of one matrix.
+#pragma once
+
+#include "templates/mapped.h"
+#include "templates/packed.h"
+#include "templates/routing.h"
+
+// Where the matrices of a set lie: evenly spaced, or else listed.
+typedef struct {
+    uint64_t first, spacing;
+    const uint64_t *each;
+} Addresses;
+
+typedef struct {
+    Addresses matrices, scales;
+    int biases; // The first matrix's vector; the others' follow.
+} LinearWeights;
+
+// Tasks for each thread, so that one that is ahead finds some left to help with.
+enum { TASKS_PER_THREAD = 4 };
+
+INLINE unsigned linear_operand(const LinearShape *shape) {
+    return shape->multiply ? format_operand(shape->format) : 0;
+}
+
+INLINE const uint8_t *address_of(const MoeThread *thread, const Addresses *addresses, int matrix) {
+    return thread->step->weights + (addresses->each ? addresses->each[matrix] : addresses->first + (uint64_t)matrix * addresses->spacing);
+}
+
+typedef struct {
+    const LinearShape *shape;
+    const LinearWeights *weights;
+    Operands inputs;
+    const int *input_rows; // Of each slot; NULL where the inputs are in slot order.
+} Linear;
+
+// One batch and one range of outputs.
+typedef struct {
+    const Batch *batch;
+    int first, end;
+} Task;
+
+// A grid of tasks: each batch has `spans` ranges of `span` outputs.
+typedef struct {
+    const Batch *batches;
+    int outputs, span, spans, count;
+} Tasks;
+
+// `unit` divides a span. `independent` counts the batches that different threads can take.
+SHARED Tasks tasks_plan(const MoeThread *thread, const LinearShape *shape, const Routing *routing, int unit, int independent) {
+    // Transposed storage reads long runs only if spans are wide.
+    bool wide = shape->input_stride > 1 && routing->most_rows <= TILE_ROWS;
+    int wanted = divide_up(int_max(1, thread->member.size) * (wide ? 1 : TASKS_PER_THREAD), int_max(1, independent));
+    int widest = wide ? 16 * GROUP : GROUP;
+    int span = int_min(widest, round_up(divide_up(shape->outputs, wanted), unit));
+    int spans = divide_up(shape->outputs, span);
+    return (Tasks){routing->batches, shape->outputs, span, spans, spans * routing->batch_count};
+}
+
+INLINE Task task_at(const Tasks *tasks, int batch, int span) {
+    return (Task){&tasks->batches[batch], span * tasks->span, int_min((span + 1) * tasks->span, tasks->outputs)};
+}
+
+INLINE Task task_numbered(const Tasks *tasks, int number) {
+    return task_at(tasks, number / tasks->spans, number % tasks->spans);
+}
+
+INLINE const uint8_t *task_address(const MoeThread *thread, const Linear *linear, Task task) {
+    return address_of(thread, &linear->weights->matrices, task.batch->matrix) + panel_offset(linear->shape, task.first);
+}
+
+INLINE const uint8_t *following_address(const MoeThread *thread, const Linear *linear, const Tasks *tasks, int number) {
+    return number + 1 < tasks->count ? task_address(thread, linear, task_numbered(tasks, number + 1)) : NULL;
+}
+
+// The `which`-th of the two tables of sums that a task can keep in the workspace.
+INLINE Rows task_sums(const MoeThread *thread, Task task, int which) {
+    int stride = rows_stride(task.end - task.first);
+    return (Rows){thread->workspace + which * task.batch->count * stride, stride};
+}
+
+INLINE void task_multiply(const MoeThread *thread, const Linear *linear, Task task, Rows sums, const uint8_t *next) {
+    const LinearShape *shape = linear->shape;
+    const Batch *batch = task.batch;
+    const uint8_t *rows[BATCH_ROWS];
+    ROLLED for (int i = 0; i < batch->count; i++)
+        rows[i] = operands_at(linear->inputs, linear->input_rows ? linear->input_rows[batch->first + i] : batch->first + i, format_operand(shape->format));
+    shape->multiply(&(Product){shape, address_of(thread, &linear->weights->matrices, batch->matrix), address_of(thread, &linear->weights->scales, batch->matrix),
+                               task.first, task.end, rows, batch->count, sums, next});
+    if (shape->bias)
+        for (int i = 0; i < batch->count; i++)
+            row_add(rows_at(sums, i), vector_at(thread, linear->weights->biases + batch->matrix) + task.first, round_up(task.end - task.first, LANES), 1);
+}
+
+SHARED void linear_count(const MoeThread *thread, const LinearShape *shape, const Routing *routing) {
+    if (!thread_profile(thread))
+        return;
+    int matrices = 0;
+    for (int i = 0; i < routing->batch_count; i++)
+        matrices += i == 0 || routing->batches[i].matrix != routing->batches[i - 1].matrix;
+    double values = (double)shape->outputs * shape->inputs;
+    double bytes = format_is_packed(shape->format) ? (double)panel_offset(shape, round_up(shape->outputs, PANEL)) : values * format_bits(shape->format) / 8;
+    work_count(thread, format_operand(shape->format), values * routing->slots, bytes * matrices);
+}
+
+// Gives a row of outputs for each slot, once the phase has ended.
+SHARED Rows linear_project(MoeThread *thread, const LinearShape *shape, const LinearWeights *weights, Operands inputs, const Routing *routing) {
+    Rows outputs = rows_take(thread, routing->slots, shape->outputs);
+    Linear linear = {shape, weights, inputs, routing->rows};
+    Tasks tasks = tasks_plan(thread, shape, routing, PANEL, routing->batch_count);
+    TEAM_FOR(thread, number, tasks.count) {
+        Task task = task_numbered(&tasks, number);
+        task_multiply(thread, &linear, task, (Rows){rows_at(outputs, task.batch->first) + task.first, outputs.stride}, following_address(thread, &linear, &tasks, number));
+    }
+    linear_count(thread, shape, routing);
+    return outputs;
+}
+
+// Where a branch adds its result.
+typedef struct {
+    Rows rows;
+    float scale;
+} Target;
+
+// Adds each slot's outputs, times its weight, to its row. A thread owns columns and takes the matrices
+// in order, so every sum has one order and needs no lock.
+SHARED void linear_mix(MoeThread *thread, const LinearShape *shape, const LinearWeights *weights, Operands slots, const Routing *routing, Target target) {
+    Linear linear = {shape, weights, slots, NULL};
+    Tasks tasks = tasks_plan(thread, shape, routing, PANEL, 1);
+    TEAM_FOR(thread, span, tasks.spans) {
+        for (int batch = 0; batch < routing->batch_count; batch++) {
+            Task task = task_at(&tasks, batch, span);
+            bool last = batch + 1 == routing->batch_count;
+            const uint8_t *next = last && span + 1 == tasks.spans ? NULL : task_address(thread, &linear, task_at(&tasks, last ? 0 : batch + 1, span + last));
+            Rows sums = task_sums(thread, task, 0);
+            task_multiply(thread, &linear, task, sums, next);
+            for (int i = 0, slot = task.batch->first; i < task.batch->count; i++, slot++)
+                row_add(rows_at(target.rows, routing->rows ? routing->rows[slot] : slot) + task.first, rows_at(sums, i),
+                        round_up(task.end - task.first, LANES), routing->weights ? target.scale * routing->weights[slot] : target.scale);
+        }
+    }
+    linear_count(thread, shape, routing);
+}

@@ -1,0 +1,84 @@
+// Products with weights that were packed into panels ahead of time.
+#pragma once
+
+#include "templates/product.h"
+
+// Up to this many rows, q4 and q6 are unpacked in registers; for more, once for each piece.
+enum { UNPACK_IN_REGISTERS = 4 };
+
+INLINE void piece_unpack(Format format, Piece *piece, uint8_t *unpacked) {
+    // Memory should stay busy meanwhile, so this does one tile's share of the prefetching.
+    int run_steps = format_run_steps(format);
+    size_t pace = piece_pace(piece, divide_up(piece->count, TILE_ROWS) + 1) * (size_t)run_steps, fetched = 0;
+    const Piece packed = *piece;
+    ROLLED for (size_t step = 0; step < (size_t)packed.steps; step += (size_t)run_steps)
+        UNROLLED for (int strip = 0; strip < STRIPS; strip++, fetched += pace) {
+            Bits run[4];
+            line_prefetch(packed.ahead + fetched);
+            UNROLLED for (int within = 0; within < run_steps; within++) run[within] = step_load(format, &packed, step, within, strip);
+            UNROLLED for (int within = 0; within < run_steps; within++)
+                bits_store(unpacked + (step + (size_t)within) * STEP_BYTES + strip * VECTOR_BYTES, run[within]);
+        }
+    piece->weights = unpacked;
+    piece->ahead += fetched;
+    piece->ahead_bytes = int_max(0, piece->ahead_bytes - (int)fetched);
+}
+
+INLINE void packed_piece_multiply(Format format, Piece piece) {
+    _Alignas(VECTOR_BYTES) uint8_t unpacked[PIECE_BYTES];
+    if (format_run_steps(format) > 1 && piece.count <= UNPACK_IN_REGISTERS) {
+        remainder_multiply(format, &piece, 0, UNPACK_IN_REGISTERS + 1, piece.ahead, piece_pace(&piece, 1));
+        return;
+    }
+    Piece plain = piece;
+    if (format_run_steps(format) > 1)
+        piece_unpack(format, &plain, unpacked);
+    piece_multiply(format_operand(format), &plain);
+}
+
+INLINE void packed_multiply(Format format, const Product *product) {
+    bool quantised = format_operand(format) == OPERAND_INT8;
+    int inputs = round_up(product->shape->inputs, SLAB), value_bytes = operand_value_bytes(format_operand(format));
+    int scale_bytes = quantised ? GROUP_SCALE_BYTES : 0, most_inputs = 4 * PIECE_STEPS / value_bytes;
+    const uint8_t *at = product->matrix + (size_t)(product->first / PANEL) * panel_bytes(format, inputs);
+    for (int output = product->first; output < product->end; output += PANEL) {
+        Piece piece = product_piece(product, output);
+        piece.tables = product->scales;
+        piece.summary_offset = inputs;
+        for (int input = 0, size = 0; input < inputs; input += size) {
+            size = quantised ? group_size(inputs - input) : int_min(inputs - input, most_inputs);
+            int bytes = scale_bytes + size / SLAB * slab_bytes(format);
+            bool last = input + size == inputs && output + PANEL >= product->end;
+            piece.scales = at;
+            piece.weights = at + scale_bytes;
+            piece.steps = size * value_bytes / 4;
+            piece.offset = input * value_bytes;
+            piece.continues = input > 0;
+            piece.ahead = !last ? at + bytes : product->next ? product->next : at;
+            piece.ahead_bytes = bytes;
+            packed_piece_multiply(format, piece);
+            piece.summary_offset += (int)sizeof(GroupSummary);
+            at += bytes;
+        }
+    }
+}
+
+SHARED void multiply_panel_f32(const Product *product) {
+    packed_multiply(FORMAT_PANEL_F32, product);
+}
+
+SHARED void multiply_panel_bf16(const Product *product) {
+    packed_multiply(FORMAT_PANEL_BF16, product);
+}
+
+SHARED void multiply_q8(const Product *product) {
+    packed_multiply(FORMAT_Q8, product);
+}
+
+SHARED void multiply_q6(const Product *product) {
+    packed_multiply(FORMAT_Q6, product);
+}
+
+SHARED void multiply_q4(const Product *product) {
+    packed_multiply(FORMAT_Q4, product);
+}

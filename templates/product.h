@@ -1,0 +1,40 @@
+// The job that each storage format knows how to do: some rows times some outputs of one matrix.
+#pragma once
+
+#include "templates/tile.h"
+
+typedef struct Product Product;
+
+typedef struct {
+    void (*multiply)(const Product *product); // NULL for a matrix that the block lacks.
+    Format format;
+    int outputs, inputs;
+    bool bias;
+    // For formats that are not packed, in elements. Blocks that share a scale are 2^shift long.
+    int64_t output_stride, input_stride;
+    int64_t scale_output_stride, scale_input_stride;
+    int scale_output_shift, scale_input_shift;
+} LinearShape;
+
+struct Product {
+    const LinearShape *shape;
+    const uint8_t *matrix, *scales; // For q4, `scales` are its tables.
+    int first, end;                 // Outputs; `first` starts a panel.
+    const uint8_t *const *rows;
+    int count;
+    Rows sums;           // From column 0, written in whole vectors or whole panels.
+    const uint8_t *next; // Where the thread's next product will start reading, or NULL.
+};
+
+// How far into a matrix the panel that starts at `output` lies.
+INLINE size_t panel_offset(const LinearShape *shape, int output) {
+    if (format_is_packed(shape->format))
+        return (size_t)(output / PANEL) * panel_bytes(shape->format, shape->inputs);
+    return (size_t)(output * shape->output_stride * format_bits(shape->format) / 8);
+}
+
+INLINE Piece product_piece(const Product *product, int output) {
+    return (Piece){.rows = product->rows,
+                   .count = product->count,
+                   .sums = {product->sums.values + (output - product->first), product->sums.stride}};
+}

@@ -1,0 +1,106 @@
+// The router: scores the experts for each row, picks the best, and groups the rows by expert.
+#pragma once
+
+#include "templates/linear.h"
+
+typedef enum { SCORING_SOFTMAX, SCORING_SIGMOID } Scoring;
+
+typedef struct {
+    LinearShape logits;
+    NormShape norm;
+    float logit_scale;
+    Scoring scoring;
+    int groups, top_groups, top_k;
+    bool selection_bias, renormalise, expert_scales;
+    float renormalise_epsilon, scale;
+} RouterShape;
+
+typedef struct {
+    LinearWeights logits;
+    NormWeights norm;
+    int selection_bias, expert_scales;
+} RouterWeights;
+
+INLINE Vec merits_load(const float *merits, int at, int count) {
+    return vec_select(vec_lanes() < count - at, vec_load(merits + at), -__builtin_inff());
+}
+
+// The first place of the largest merit. NaNs never win, so the place is always a real one.
+INLINE int merits_best(const float *merits, int count) {
+    Vec best = -__builtin_inff(), places = 0;
+    for (int at = 0; at < count; at += LANES) {
+        Vec merit = merits_load(merits, at, count);
+        places = vec_select(merit > best, CONVERT(vec_lanes() + at, Vec), places);
+        best = vec_max(merit, best);
+    }
+    return (int)-vec_largest(vec_select(best == vec_largest(best), -places, -__builtin_inff()));
+}
+
+// Rules one out, with a whole-vector store that the next search can read back without a stall.
+INLINE void merits_strike(float *merits, int place) {
+    float *vector = merits + place / LANES * LANES;
+    vec_store(vector, vec_select(vec_lanes() == place % LANES, -__builtin_inff(), vec_load(vector)));
+}
+
+INLINE void router_score(const RouterShape *shape, const float *logits, float *scores) {
+    int experts = shape->logits.outputs;
+    if (shape->scoring == SCORING_SIGMOID) {
+        for (int at = 0; at < experts; at += LANES)
+            vec_store(scores + at, vec_sigmoid(vec_load(logits + at) * shape->logit_scale));
+        return;
+    }
+    Vec largest = -__builtin_inff(), sum = 0;
+    for (int at = 0; at < experts; at += LANES)
+        largest = vec_max(merits_load(logits, at, experts), largest);
+    largest = vec_largest(largest);
+    for (int at = 0; at < experts; at += LANES) {
+        Vec score = vec_exp((merits_load(logits, at, experts) - largest) * shape->logit_scale);
+        vec_store(scores + at, score);
+        sum += score;
+    }
+    row_scale(scores, scores, round_up(experts, LANES), 1 / vec_sum(sum));
+}
+
+// Rules out the experts of all but the groups whose two best add up highest.
+INLINE void groups_narrow(const RouterShape *shape, float *merits, float *group_merits) {
+    int size = shape->logits.outputs / shape->groups;
+    ROLLED for (int group = 0; group < shape->groups; group++) {
+        float *members = merits + group * size, *best = members + merits_best(members, size), first = *best;
+        *best = -__builtin_inff();
+        group_merits[group] = size > 1 ? first + members[merits_best(members, size)] : first;
+        *best = first;
+    }
+    ROLLED for (int i = 0; i < shape->top_groups; i++) merits_strike(group_merits, merits_best(group_merits, shape->groups));
+    ROLLED for (int expert = 0; expert < shape->logits.outputs; expert++)
+        if (group_merits[expert / size] != -__builtin_inff())
+            merits[expert] = -__builtin_inff();
+}
+
+INLINE void router_choose(const MoeThread *thread, const RouterShape *shape, const RouterWeights *weights, const float *logits, Choice *choices) {
+    int experts = shape->logits.outputs;
+    float *scores = thread->workspace, *merits = scores + rows_stride(experts), sum = 0;
+    router_score(shape, logits, scores);
+    for (int at = 0; at < experts; at += LANES)
+        vec_store(merits + at, vec_load(scores + at) + (shape->selection_bias ? vec_load(vector_at(thread, weights->selection_bias) + at) : 0));
+    if (shape->groups > 1)
+        groups_narrow(shape, merits, merits + rows_stride(experts));
+    ROLLED for (int i = 0; i < shape->top_k; i++) {
+        int expert = merits_best(merits, experts);
+        merits_strike(merits, expert);
+        choices[i] = (Choice){expert, scores[expert]};
+        sum += scores[expert];
+    }
+    float scale = shape->renormalise ? shape->scale / (sum + shape->renormalise_epsilon + 0x1p-100F) : shape->scale;
+    ROLLED for (int i = 0; i < shape->top_k; i++)
+        choices[i].weight *= shape->expert_scales ? scale * vector_at(thread, weights->expert_scales)[choices[i].expert] : scale;
+}
+
+INLINE Routing router_route(MoeThread *thread, const RouterShape *shape, const RouterWeights *weights, Operands inputs, const Routing *dense) {
+    Rows logits = linear_project(thread, &shape->logits, &weights->logits, inputs, dense);
+    phase_end(thread, PART_ROUTER);
+    Choice *choices = scratch_take(&thread->shared, (size_t)thread->rows * (size_t)shape->top_k, sizeof(Choice));
+    TEAM_FOR(thread, row, thread->rows)
+        router_choose(thread, shape, weights, rows_at(logits, row), choices + row * shape->top_k);
+    phase_end(thread, PART_ROUTER);
+    return routing_group(thread, choices, shape->logits.outputs, shape->top_k);
+}

@@ -1,0 +1,43 @@
+// What every kernel asks of its thread: buffers, small weights, and the end of a phase.
+#pragma once
+
+#include "runtime/model/step.h"
+#include "runtime/vector/functions.h"
+
+// Room for a task's sums, or for a few of the widest rows that the compiler accepts.
+enum { WORKSPACE_FLOATS = 1 << 17 };
+
+INLINE bool thread_is_planning(const MoeThread *thread) {
+    return thread->member.size == 0;
+}
+
+// A buffer may be read a vector past its end.
+INLINE void *scratch_take(MoeScratch *scratch, size_t count, size_t size) {
+    uintptr_t start = scratch->at;
+    scratch->at += (count * size / VECTOR_BYTES + 2) * VECTOR_BYTES;
+    scratch->peak = scratch->at > scratch->peak ? scratch->at : scratch->peak;
+    return (void *)start; // NOLINT(performance-no-int-to-ptr): a dry run has no memory to point into.
+}
+
+INLINE const float *vector_at(const MoeThread *thread, int index) {
+    return thread->step->vectors[index];
+}
+
+INLINE MoeProfile *thread_profile(const MoeThread *thread) {
+    return thread->member.index == 0 ? thread->step->profile : NULL;
+}
+
+INLINE void work_count(const MoeThread *thread, OperandKind kind, double multiplies, double bytes) {
+    MoeProfile *profile = thread_profile(thread);
+    if (profile) {
+        profile->pending.operations[__builtin_ctz(kind)] += 2 * multiplies;
+        profile->pending.bytes += bytes;
+    }
+}
+
+// After this, every thread sees what the others wrote in the phase.
+SHARED void phase_end(MoeThread *thread, MoePart part) {
+    moe_team_wait(&thread->member);
+    if (thread_profile(thread))
+        moe_profile_book(thread_profile(thread), part);
+}

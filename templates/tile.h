@@ -1,0 +1,184 @@
+// The innermost kernel: a few rows times a piece of a panel. Each sum runs through its inputs in order,
+// so neither the number of rows nor the size of a piece changes a bit.
+#pragma once
+
+#include "templates/operands.h"
+
+// A piece fits the first-level cache, where every tile of rows finds it.
+enum { PIECE_STEPS = 64, PIECE_BYTES = PIECE_STEPS * STEP_BYTES };
+
+typedef struct {
+    const uint8_t *weights;
+    int steps;
+    const uint8_t *const *rows;
+    int count;
+    int offset; // Of the piece's first input within each row, in bytes.
+    Rows sums;
+    bool continues; // The sums hold the earlier pieces.
+
+    const uint8_t *scales; // Quantised pieces are one group each.
+    int summary_offset;
+    const uint8_t *tables;
+
+    const uint8_t *ahead; // What will be read next, to fetch meanwhile.
+    int ahead_bytes;
+} Piece;
+
+INLINE void line_prefetch(const uint8_t *address) {
+    __builtin_prefetch(address, 0, 2);
+}
+
+// The steps that share stored bytes.
+INLINE int format_run_steps(Format format) {
+    return format == FORMAT_Q6 ? 4 : format == FORMAT_Q4 ? 2 : 1;
+}
+
+// Step `first + within` of a strip, as a q8 or float panel would hold it. `first` starts a run.
+INLINE Bits step_load(Format format, const Piece *piece, size_t first, int within, int strip) {
+    const uint8_t *weights = piece->weights + strip * VECTOR_BYTES;
+    if (format == FORMAT_Q6) {
+        const uint8_t *run = weights + first / 4 * 3 * STEP_BYTES;
+        if (within < 3)
+            return bits_load(run + within * STEP_BYTES) & 0xFCFCFCFC;
+        return (bits_load(run) << 6 & 0xC0C0C0C0) | (bits_load(run + STEP_BYTES) << 4 & 0x30303030) |
+               (bits_load(run + 2 * STEP_BYTES) << 2 & 0x0C0C0C0C);
+    }
+    if (format == FORMAT_Q4) {
+        size_t run = first / 2;
+        const uint8_t *numbers = piece->weights + (size_t)piece->steps / 2 * STEP_BYTES + run * LANES + strip * 4;
+        const uint8_t *tables[4];
+        UNROLLED for (int i = 0; i < 4; i++) tables[i] = piece->tables + (size_t)numbers[i] * Q4_LEVELS;
+        return bytes_lookup(tables, bits_load(weights + run * STEP_BYTES) >> (4 * within) & 0x0F0F0F0F);
+    }
+    return bits_load(weights + first * STEP_BYTES);
+}
+
+INLINE Vec step_multiply(OperandKind kind, Vec sums, Bits weights, const uint8_t *inputs) {
+    if (kind == OPERAND_F32)
+        return vec_fma((Vec)weights, UNALIGNED(float, inputs), sums);
+    if (kind == OPERAND_BF16)
+        return dot_bf16(sums, weights, UNALIGNED(uint32_t, inputs));
+    return (Vec)dot_int8((Ints)sums, weights, UNALIGNED(uint32_t, inputs));
+}
+
+typedef struct {
+    int first_row, rows, first_strip, strips;
+} Tile;
+
+INLINE float *tile_sums_at(const Piece *piece, Tile tile, int row, int strip) {
+    return rows_at(piece->sums, tile.first_row + row) + (tile.first_strip + strip) * LANES;
+}
+
+INLINE const GroupSummary *tile_summary(const Piece *piece, Tile tile, int row) {
+    return (const GroupSummary *)(piece->rows[tile.first_row + row] + piece->summary_offset);
+}
+
+INLINE void tile_start(OperandKind kind, const Piece *piece, Tile tile, Vec sums[][STRIPS]) {
+    UNROLLED for (int row = 0; row < tile.rows; row++) UNROLLED for (int strip = 0; strip < tile.strips; strip++)
+        sums[row][strip] = kind == OPERAND_INT8 ? (Vec)dot_int8_start(tile_summary(piece, tile, row)->sum) : 0;
+    if (kind != OPERAND_INT8 && piece->continues)
+        UNROLLED for (int row = 0; row < tile.rows; row++) UNROLLED for (int strip = 0; strip < tile.strips; strip++)
+            sums[row][strip] = vec_load(tile_sums_at(piece, tile, row, strip));
+}
+
+INLINE void tile_scale(const Piece *piece, Tile tile, Vec sums[][STRIPS], bool continues) {
+    UNROLLED for (int row = 0; row < tile.rows; row++) UNROLLED for (int strip = 0; strip < tile.strips; strip++) {
+        Vec scales = vec_from_bf16(UNALIGNED(Halves, piece->scales + (tile.first_strip + strip) * sizeof(Halves)));
+        Vec earlier = continues ? vec_load(tile_sums_at(piece, tile, row, strip)) : 0;
+        sums[row][strip] = vec_fma(CONVERT((Ints)sums[row][strip], Vec) * scales, tile_summary(piece, tile, row)->scale, earlier);
+    }
+}
+
+INLINE void tile_finish(OperandKind kind, const Piece *piece, Tile tile, Vec sums[][STRIPS]) {
+    if (kind == OPERAND_INT8 && piece->continues)
+        tile_scale(piece, tile, sums, true);
+    else if (kind == OPERAND_INT8)
+        tile_scale(piece, tile, sums, false);
+    UNROLLED for (int row = 0; row < tile.rows; row++) UNROLLED for (int strip = 0; strip < tile.strips; strip++)
+        vec_store(tile_sums_at(piece, tile, row, strip), sums[row][strip]);
+}
+
+// Prefetching moves on by `pace` bytes for each vector of weights.
+INLINE void tile_multiply(Format format, const Piece *piece, Tile tile, const uint8_t *ahead, size_t pace) {
+    OperandKind kind = format_operand(format);
+    int run_steps = format_run_steps(format), vectors = run_steps * tile.strips;
+    int prefetches = tile.rows == TILE_ROWS && run_steps == 1 ? divide_up(vectors, 2) : format == FORMAT_Q4 ? vectors / 2 : vectors;
+    const uint8_t *inputs[TILE_ROWS];
+    Vec sums[TILE_ROWS][STRIPS];
+    UNROLLED for (int row = 0; row < tile.rows; row++) inputs[row] = piece->rows[tile.first_row + row] + piece->offset;
+    tile_start(kind, piece, tile, sums);
+    size_t step = 0;
+    ROLLED do {
+        UNROLLED for (int i = 0; i < prefetches; i++, ahead += pace * (size_t)(vectors / prefetches)) line_prefetch(ahead);
+        UNROLLED for (int within = 0; within < run_steps; within++) {
+            Bits weights[STRIPS];
+            UNROLLED for (int strip = 0; strip < tile.strips; strip++) weights[strip] = step_load(format, piece, step, within, tile.first_strip + strip);
+            UNROLLED for (int row = 0; row < tile.rows; row++) UNROLLED for (int strip = 0; strip < tile.strips; strip++)
+                sums[row][strip] = step_multiply(kind, sums[row][strip], weights[strip], inputs[row] + 4 * (step + (size_t)within));
+        }
+        step += (size_t)run_steps;
+    } while (step < (size_t)piece->steps);
+    tile_finish(kind, piece, tile, sums);
+}
+
+// All four strips for `rows` rows, in as many tiles as the registers ask for.
+INLINE void tiles_multiply(Format format, const Piece *piece, int first_row, int rows, const uint8_t *ahead, size_t pace) {
+    int strips = TILE_SUMS / rows >= 4 ? 4 : TILE_SUMS / rows >= 2 ? 2 : 1;
+    ROLLED for (int strip = 0; strip < STRIPS; strip += strips)
+        tile_multiply(format, piece, (Tile){first_row, rows, strip, strips}, ahead + pace * (size_t)(strip * piece->steps), pace);
+}
+
+// A tile for any count of rows below `limit`.
+INLINE void remainder_multiply(Format format, const Piece *piece, int first_row, int limit, const uint8_t *ahead, size_t pace) {
+    UNROLLED for (int rows = 1; rows < limit; rows++)
+        if (piece->count - first_row == rows)
+            tiles_multiply(format, piece, first_row, rows, ahead, pace);
+}
+
+INLINE size_t piece_pace(const Piece *piece, int tiles) {
+    return (size_t)divide_up(piece->ahead_bytes, tiles * piece->steps * STRIPS);
+}
+
+// Gathered rows are out of the hardware prefetcher's sight.
+INLINE void rows_prefetch(OperandKind kind, const Piece *piece, int first_row) {
+    for (int row = first_row; row < int_min(first_row + TILE_ROWS, piece->count); row++) {
+        UNROLLED for (int line = 0; line < 4 * PIECE_STEPS; line += VECTOR_BYTES) __builtin_prefetch(piece->rows[row] + piece->offset + line);
+        if (kind == OPERAND_INT8)
+            __builtin_prefetch(piece->rows[row] + piece->summary_offset);
+    }
+}
+
+INLINE void piece_multiply_as(Format format, const Piece *given) {
+    const Piece copy = *given, *piece = &copy; // Stores to the sums could otherwise alias it.
+    size_t pace = piece_pace(piece, divide_up(piece->count, TILE_ROWS)), fetched = 0;
+    int row = 0;
+    ROLLED for (; row + TILE_ROWS <= piece->count; row += TILE_ROWS) {
+        rows_prefetch(format_operand(format), piece, row + TILE_ROWS);
+        tiles_multiply(format, piece, row, TILE_ROWS, piece->ahead + fetched, pace);
+        fetched += pace * (size_t)piece->steps * STRIPS;
+        pace = fetched < (size_t)piece->ahead_bytes ? pace : 0;
+    }
+    remainder_multiply(format, piece, row, TILE_ROWS, piece->ahead + fetched, pace);
+}
+
+SHARED void piece_multiply_f32(const Piece *piece) {
+    piece_multiply_as(FORMAT_PANEL_F32, piece);
+}
+
+SHARED void piece_multiply_bf16(const Piece *piece) {
+    piece_multiply_as(FORMAT_PANEL_BF16, piece);
+}
+
+SHARED void piece_multiply_int8(const Piece *piece) {
+    piece_multiply_as(FORMAT_Q8, piece);
+}
+
+// Every matrix product, and attention too, ends in one of these three.
+INLINE void piece_multiply(OperandKind kind, const Piece *piece) {
+    if (kind == OPERAND_F32)
+        piece_multiply_f32(piece);
+    else if (kind == OPERAND_BF16)
+        piece_multiply_bf16(piece);
+    else
+        piece_multiply_int8(piece);
+}
