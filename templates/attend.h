@@ -7,7 +7,7 @@
 
 enum {
     KEY_BLOCK = 4 * PAGE_POSITIONS,
-    TILE_QUERIES = 24,          // They share each read of a key, and their scores fit the first-level cache.
+    TILE_QUERIES = 24,      // They share each read of a key, and their scores fit the first-level cache.
     SPLIT_BYTES = 16 << 20, // For the blocks' results, when few queries must share out their keys.
 };
 
@@ -24,7 +24,8 @@ typedef struct {
     Rows biases; // For each query of a row: from LANES before -bias_reach to LANES after bias_reach.
 } Attend;
 
-// For each query, `blocks` results: the weighted sum of values, then the largest score and the sum of weights.
+// For each query, `blocks` results: the weighted sum of values, then the largest score and the sum of
+// weights.
 typedef struct {
     Rows results;
     int blocks;
@@ -44,7 +45,8 @@ INLINE void result_clear(const Attend *attend, float *result) {
 INLINE void result_merge(const Attend *attend, float *total, float *block) {
     float *ours = result_summary(attend, total), *theirs = result_summary(attend, block);
     bool larger = theirs[0] > ours[0];
-    Vec decay = vec_exp(-__builtin_fabsf(ours[0] - theirs[0])), our_share = larger ? decay : 1, their_share = larger ? 1 : decay;
+    Vec decay = vec_exp(-__builtin_fabsf(ours[0] - theirs[0])), our_share = larger ? decay : 1,
+        their_share = larger ? 1 : decay;
     for (int at = 0; at < attend->cache.value_dim; at += LANES)
         vec_store(total + at, vec_fma(vec_load(block + at), their_share, vec_load(total + at) * our_share));
     ours[1] = vec_fma(theirs[1], their_share, ours[1] * our_share)[0];
@@ -58,7 +60,8 @@ typedef struct {
 INLINE Range keys_visible(const Attend *attend, const MoeSpan *span, int position) {
     if (attend->cache.cache == CACHE_CROSS)
         return (Range){0, span->encoder_length};
-    return (Range){attend->window ? int_max(0, position - attend->window + 1) : 0, int_max(position + 1, span->prefix_end)};
+    return (Range){attend->window ? int_max(0, position - attend->window + 1) : 0,
+                   int_max(position + 1, span->prefix_end)};
 }
 
 // Consecutive queries of one span and key head.
@@ -84,12 +87,14 @@ INLINE void tile_find(const MoeThread *thread, const Attend *attend, int number,
     tile->count = int_min(TILE_QUERIES, span->rows * attend->group - first);
     ROLLED for (int i = 0; i < tile->count; i++) {
         int row = (first + i) / attend->group;
-        tile->numbers[i] = ((span->first_row + row) * attend->cache.heads + tile->head) * attend->group + (first + i) % attend->group;
+        tile->numbers[i] = ((span->first_row + row) * attend->cache.heads + tile->head) * attend->group +
+                           (first + i) % attend->group;
         tile->positions[i] = span->position + row;
         tile->rows[i] = operands_at(attend->queries, tile->numbers[i], attend->cache.kind);
     }
-    tile->keys = (Range){keys_visible(attend, span, span->position + first / attend->group).first,
-                         keys_visible(attend, span, span->position + (first + tile->count - 1) / attend->group).end};
+    tile->keys =
+        (Range){keys_visible(attend, span, span->position + first / attend->group).first,
+                keys_visible(attend, span, span->position + (first + tile->count - 1) / attend->group).end};
 }
 
 // `keys` starts a page, and so does column 0 of the scores.
@@ -98,21 +103,30 @@ INLINE void scores_compute(const Attend *attend, const QueryTile *tile, Range ke
     int key_bytes = (int)page_key_bytes(cache->kind, cache->key_dim);
     for (int key = keys.first; key < keys.end; key += PAGE_POSITIONS) {
         const uint8_t *page = cache_keys(cache, tile->span, key / PAGE_POSITIONS, tile->head);
-        piece_multiply(cache->kind, &(Piece){.weights = page, .steps = key_bytes / STEP_BYTES, .rows = tile->rows, .count = tile->count,
+        piece_multiply(cache->kind, &(Piece){.weights = page,
+                                             .steps = key_bytes / STEP_BYTES,
+                                             .rows = tile->rows,
+                                             .count = tile->count,
                                              .sums = {scores.values + (key - keys.first), scores.stride},
-                                             .ahead = page + key_bytes, .ahead_bytes = divide_up(cache->value_dim, PANEL) * value_panel_bytes(cache)});
+                                             .ahead = page + key_bytes,
+                                             .ahead_bytes = divide_up(cache->value_dim, PANEL) *
+                                                            value_panel_bytes(cache)});
     }
 }
 
 // Applies cap, bias and mask to one query's scores, up to a multiple of SLAB, and gives the largest.
-INLINE float scores_finish(const Attend *attend, const QueryTile *tile, int query, Range keys, float *scores) {
-    int position = tile->positions[query], count = round_up(keys.end - keys.first, SLAB), reach = attend->bias_reach;
+INLINE float scores_finish(const Attend *attend, const QueryTile *tile, int query, Range keys,
+                           float *scores) {
+    int position = tile->positions[query], count = round_up(keys.end - keys.first, SLAB),
+        reach = attend->bias_reach;
     if (attend->softcap > 0 || reach)
         for (int at = 0; at < count; at += LANES) {
             Vec score = vec_softcap(vec_load(scores + at), attend->softcap);
             if (reach) {
-                const float *biases = rows_at(attend->biases, tile->numbers[query] % (attend->cache.heads * attend->group));
-                score += vec_load(biases + LANES + reach + int_max(-reach - LANES, int_min(keys.first + at - position, reach)));
+                const float *biases =
+                    rows_at(attend->biases, tile->numbers[query] % (attend->cache.heads * attend->group));
+                score += vec_load(biases + LANES + reach +
+                                  int_max(-reach - LANES, int_min(keys.first + at - position, reach)));
             }
             vec_store(scores + at, score);
         }
@@ -120,7 +134,8 @@ INLINE float scores_finish(const Attend *attend, const QueryTile *tile, int quer
     int first = visible.first - keys.first, end = visible.end - keys.first;
     if (attend->window)
         for (int at = 0; at < int_min(first, count); at += LANES)
-            vec_store(scores + at, vec_select(vec_lanes() < first - at, -__builtin_inff(), vec_load(scores + at)));
+            vec_store(scores + at,
+                      vec_select(vec_lanes() < first - at, -__builtin_inff(), vec_load(scores + at)));
     for (int at = int_max(0, end) / LANES * LANES; at < count; at += LANES)
         vec_store(scores + at, vec_select(vec_lanes() < end - at, vec_load(scores + at), -__builtin_inff()));
     Vec low = NO_SCORE, high = NO_SCORE;
@@ -138,7 +153,8 @@ INLINE float scores_exponentiate(OperandKind kind, float *scores, int count, flo
         Vec weights[2];
         UNROLLED for (int half = 0; half < 2; half++) {
             Vec score = vec_load(scores + at + half * LANES);
-            weights[half] = kind == OPERAND_F32 ? vec_exp(score - largest) : vec_exp2_rough(vec_fma(score, LOG2_E, -largest * LOG2_E));
+            weights[half] = kind == OPERAND_F32 ? vec_exp(score - largest)
+                                                : vec_exp2_rough(vec_fma(score, LOG2_E, -largest * LOG2_E));
             if (kind == OPERAND_F32)
                 vec_store(scores + at + half * LANES, weights[half]);
         }
@@ -151,40 +167,53 @@ INLINE float scores_exponentiate(OperandKind kind, float *scores, int count, flo
 
 INLINE void values_sum(const Attend *attend, const QueryTile *tile, Range keys, Rows weights, Rows results) {
     const Cache *cache = &attend->cache;
-    int key_bytes = (int)page_key_bytes(cache->kind, cache->key_dim), value_bytes = operand_value_bytes(cache->kind);
+    int key_bytes = (int)page_key_bytes(cache->kind, cache->key_dim),
+        value_bytes = operand_value_bytes(cache->kind);
     int panels = divide_up(cache->value_dim, PANEL);
     const uint8_t *rows[TILE_QUERIES];
     ROLLED for (int i = 0; i < tile->count; i++) rows[i] = (const uint8_t *)rows_at(weights, i);
     for (int key = keys.first; key < keys.end; key += PAGE_POSITIONS) {
         // The next block's keys are fetched during this block's values; after the last, the next head's.
         const uint8_t *values = cache_keys(cache, tile->span, key / PAGE_POSITIONS, tile->head) + key_bytes;
-        const uint8_t *ahead = key + KEY_BLOCK < tile->keys.end ? cache_keys(cache, tile->span, (key + KEY_BLOCK) / PAGE_POSITIONS, tile->head)
-                                   : cache_keys(cache, tile->span, int_max(tile->keys.first, key % KEY_BLOCK) / PAGE_POSITIONS, int_min(tile->head + 1, cache->heads - 1));
-        ROLLED for (int panel = 0; panel < panels; panel++)
-            piece_multiply(cache->kind, &(Piece){.weights = values + panel * value_panel_bytes(cache),
-                                                 .steps = divide_up(int_min(PAGE_POSITIONS, keys.end - key) * value_bytes, 4),
-                                                 .rows = rows, .count = tile->count, .offset = (key - keys.first) * value_bytes,
-                                                 .sums = {results.values + panel * PANEL, results.stride}, .continues = key > keys.first,
-                                                 .ahead = ahead + panel * (key_bytes / panels), .ahead_bytes = key_bytes / panels});
+        const uint8_t *ahead =
+            key + KEY_BLOCK < tile->keys.end
+                ? cache_keys(cache, tile->span, (key + KEY_BLOCK) / PAGE_POSITIONS, tile->head)
+                : cache_keys(cache, tile->span, int_max(tile->keys.first, key % KEY_BLOCK) / PAGE_POSITIONS,
+                             int_min(tile->head + 1, cache->heads - 1));
+        ROLLED for (int panel = 0; panel < panels; panel++) piece_multiply(
+            cache->kind,
+            &(Piece){.weights = values + panel * value_panel_bytes(cache),
+                     .steps = divide_up(int_min(PAGE_POSITIONS, keys.end - key) * value_bytes, 4),
+                     .rows = rows,
+                     .count = tile->count,
+                     .offset = (key - keys.first) * value_bytes,
+                     .sums = {results.values + panel * PANEL, results.stride},
+                     .continues = key > keys.first,
+                     .ahead = ahead + panel * (key_bytes / panels),
+                     .ahead_bytes = key_bytes / panels});
     }
 }
 
 // Merges one block of keys into result `slot` of each query.
-INLINE void block_attend(const MoeThread *thread, const Attend *attend, const QueryTile *tile, int block, Attended attended, int slot) {
-    Range keys = {int_max(block * KEY_BLOCK, tile->keys.first / PAGE_POSITIONS * PAGE_POSITIONS), int_min((block + 1) * KEY_BLOCK, tile->keys.end)};
+INLINE void block_attend(const MoeThread *thread, const Attend *attend, const QueryTile *tile, int block,
+                         Attended attended, int slot) {
+    Range keys = {int_max(block * KEY_BLOCK, tile->keys.first / PAGE_POSITIONS * PAGE_POSITIONS),
+                  int_min((block + 1) * KEY_BLOCK, tile->keys.end)};
     if (keys.first >= keys.end)
         return;
-    Rows scores = {thread->workspace, rows_stride(KEY_BLOCK)}, results = {rows_at(scores, TILE_QUERIES), attended.results.stride};
+    Rows scores = {thread->workspace, rows_stride(KEY_BLOCK)},
+         results = {rows_at(scores, TILE_QUERIES), attended.results.stride};
     scores_compute(attend, tile, keys, scores);
-    ROLLED for (int i = 0; i < tile->count; i++)
-        result_summary(attend, rows_at(results, i))[0] = scores_finish(attend, tile, i, keys, rows_at(scores, i));
+    ROLLED for (int i = 0; i < tile->count; i++) result_summary(attend, rows_at(results, i))[0] =
+        scores_finish(attend, tile, i, keys, rows_at(scores, i));
     ROLLED for (int i = 0; i < tile->count; i++) {
         float *summary = result_summary(attend, rows_at(results, i));
-        summary[1] = scores_exponentiate(attend->cache.kind, rows_at(scores, i), keys.end - keys.first, summary[0]);
+        summary[1] =
+            scores_exponentiate(attend->cache.kind, rows_at(scores, i), keys.end - keys.first, summary[0]);
     }
     values_sum(attend, tile, keys, scores, results);
-    ROLLED for (int i = 0; i < tile->count; i++)
-        result_merge(attend, rows_at(attended.results, tile->numbers[i] * attended.blocks + slot), rows_at(results, i));
+    ROLLED for (int i = 0; i < tile->count; i++) result_merge(
+        attend, rows_at(attended.results, tile->numbers[i] * attended.blocks + slot), rows_at(results, i));
 }
 
 INLINE void attend_count(const MoeThread *thread, const Attend *attend) {
@@ -194,7 +223,8 @@ INLINE void attend_count(const MoeThread *thread, const Attend *attend) {
         const MoeSpan *span = thread->step->rows[row].span;
         Range keys = keys_visible(attend, span, thread->step->rows[row].position);
         double seen = values * (keys.end - keys.first);
-        work_count(thread, cache->kind, seen * attend->group, row + 1 == span->first_row + span->rows ? seen * operand_value_bytes(cache->kind) : 0);
+        work_count(thread, cache->kind, seen * attend->group,
+                   row + 1 == span->first_row + span->rows ? seen * operand_value_bytes(cache->kind) : 0);
     }
 }
 
@@ -203,19 +233,24 @@ INLINE Attended attend_run(MoeThread *thread, const Attend *attend) {
     int tiles = 0, blocks = 1, queries = thread->rows * attend->cache.heads * attend->group;
     for (const MoeSpan *span = step->spans; span < step->spans + step->span_count; span++) {
         tiles += span_tiles(attend, span) * attend->cache.heads;
-        blocks = int_max(blocks, divide_up(keys_visible(attend, span, span->position + span->rows - 1).end, KEY_BLOCK) -
-                                     keys_visible(attend, span, span->position).first / KEY_BLOCK);
+        blocks = int_max(
+            blocks, divide_up(keys_visible(attend, span, span->position + span->rows - 1).end, KEY_BLOCK) -
+                        keys_visible(attend, span, span->position).first / KEY_BLOCK);
     }
     // A dry run does not know the threads, so it plans for a split wherever one fits.
-    bool fits = (size_t)queries * (size_t)blocks * (size_t)rows_stride(attend->cache.value_dim) * sizeof(float) <= SPLIT_BYTES;
-    bool split = fits && (thread_is_planning(thread) || (thread->member.size > 1 && tiles < 8 * thread->member.size));
+    bool fits =
+        (size_t)queries * (size_t)blocks * (size_t)rows_stride(attend->cache.value_dim) * sizeof(float) <=
+        SPLIT_BYTES;
+    bool split =
+        fits && (thread_is_planning(thread) || (thread->member.size > 1 && tiles < 8 * thread->member.size));
     Attended attended = {.blocks = split ? blocks : 1};
     attended.results = rows_take(thread, queries * attended.blocks, attend->cache.value_dim);
-    TEAM_FOR(thread, task, tiles * attended.blocks) {
+    TEAM_FOR (thread, task, tiles * attended.blocks) {
         QueryTile tile;
         tile_find(thread, attend, task / attended.blocks, &tile);
         int slot = task % attended.blocks, first = tile.keys.first / KEY_BLOCK + slot;
-        ROLLED for (int i = 0; i < tile.count; i++) result_clear(attend, rows_at(attended.results, tile.numbers[i] * attended.blocks + slot));
+        ROLLED for (int i = 0; i < tile.count; i++)
+            result_clear(attend, rows_at(attended.results, tile.numbers[i] * attended.blocks + slot));
         for (int block = first; block < (split ? first + 1 : divide_up(tile.keys.end, KEY_BLOCK)); block++)
             block_attend(thread, attend, &tile, block, attended, slot);
     }
@@ -226,8 +261,10 @@ INLINE Attended attend_run(MoeThread *thread, const Attend *attend) {
 
 // A query's output. `sink` is a score that takes its share of the weight and adds no value, or NULL.
 INLINE void attended_read(const Attend *attend, Attended attended, int query, const float *sink, float *out) {
-    float *total = rows_at(attended.results, query * attended.blocks), *summary = result_summary(attend, total);
-    ROLLED for (int slot = 1; slot < attended.blocks; slot++) result_merge(attend, total, total + slot * attended.results.stride);
+    float *total = rows_at(attended.results, query * attended.blocks),
+          *summary = result_summary(attend, total);
+    ROLLED for (int slot = 1; slot < attended.blocks; slot++)
+        result_merge(attend, total, total + slot * attended.results.stride);
     float sum = sink ? summary[1] + vec_exp(*sink - summary[0])[0] : summary[1];
     row_scale(out, total, attend->cache.value_dim, 1 / sum);
 }

@@ -53,7 +53,8 @@ typedef struct {
 } AttentionWeights;
 
 INLINE Cache attention_cache(const AttentionShape *shape, const AttentionWeights *weights) {
-    return (Cache){shape->cache, shape->cache_kind, shape->kv_heads, shape->head_dim, shape->value_dim, weights->cache_offset};
+    return (Cache){shape->cache,    shape->cache_kind, shape->kv_heads,
+                   shape->head_dim, shape->value_dim,  weights->cache_offset};
 }
 
 INLINE unsigned key_value_operands(const AttentionShape *shape) {
@@ -61,39 +62,46 @@ INLINE unsigned key_value_operands(const AttentionShape *shape) {
 }
 
 // Norms and clips `heads` heads that start `spacing` apart, in place.
-INLINE void heads_condition(const MoeThread *thread, const NormShape *norm, const NormWeights *weights, float clip, float *values, int heads, int dim, int spacing) {
+INLINE void heads_condition(const MoeThread *thread, const NormShape *norm, const NormWeights *weights,
+                            float clip, float *values, int heads, int dim, int spacing) {
     if (norm->kind)
         ROLLED for (int head = 0; head < (norm->width == dim ? heads : 1); head++)
             row_norm(thread, norm, weights, values + head * spacing, values + head * spacing);
     if (clip > 0)
-        ROLLED for (int head = 0; head < heads; head++)
-            for (int at = 0; at < dim; at += LANES)
-                row_store(values + head * spacing, at, dim, vec_clamp(vec_load(values + head * spacing + at), -clip, clip));
+        ROLLED for (int head = 0; head < heads; head++) for (int at = 0; at < dim; at += LANES) row_store(
+            values + head * spacing, at, dim, vec_clamp(vec_load(values + head * spacing + at), -clip, clip));
 }
 
 typedef struct {
     Rows keys, values;
 } KeysAndValues;
 
-INLINE KeysAndValues keys_project(MoeThread *thread, const AttentionShape *shape, const AttentionWeights *weights, Operands inputs, const Routing *dense) {
+INLINE KeysAndValues keys_project(MoeThread *thread, const AttentionShape *shape,
+                                  const AttentionWeights *weights, Operands inputs, const Routing *dense) {
     Rows keys = linear_project(thread, &shape->key, &weights->key, inputs, dense);
-    return (KeysAndValues){keys, shape->value.multiply ? linear_project(thread, &shape->value, &weights->value, inputs, dense) : keys};
+    return (KeysAndValues){keys, shape->value.multiply
+                                     ? linear_project(thread, &shape->value, &weights->value, inputs, dense)
+                                     : keys};
 }
 
-INLINE void keys_store(MoeThread *thread, const AttentionShape *shape, const AttentionWeights *weights, KeysAndValues projected) {
+INLINE void keys_store(MoeThread *thread, const AttentionShape *shape, const AttentionWeights *weights,
+                       KeysAndValues projected) {
     Cache cache = attention_cache(shape, weights);
-    TEAM_FOR(thread, first, thread->rows) {
+    TEAM_FOR (thread, first, thread->rows) {
         for (int row = first, end = cache_run_end(thread->step, first); row < end; row++) {
             float *keys = rows_at(projected.keys, row), *values = rows_at(projected.values, row);
             if (!shape->value.multiply)
                 values = memcpy(thread->workspace, keys, (size_t)shape->key.outputs * sizeof *keys);
-            heads_condition(thread, &shape->key_norm, &weights->key_norm, shape->clip, keys, shape->kv_heads, shape->head_dim, shape->head_dim);
-            heads_condition(thread, &shape->value_norm, &weights->value_norm, shape->clip, values, shape->kv_heads, shape->value_dim, shape->value_dim);
+            heads_condition(thread, &shape->key_norm, &weights->key_norm, shape->clip, keys, shape->kv_heads,
+                            shape->head_dim, shape->head_dim);
+            heads_condition(thread, &shape->value_norm, &weights->value_norm, shape->clip, values,
+                            shape->kv_heads, shape->value_dim, shape->value_dim);
             Angles angles;
             angles_compute(&shape->rope, thread->step->rows[row].position, &angles);
             ROLLED for (int head = 0; head < shape->kv_heads; head++) {
                 head_rotate(&shape->rope, &angles, keys + head * shape->head_dim);
-                cache_store(&cache, &thread->step->rows[row], head, keys + head * shape->head_dim, values + head * shape->value_dim);
+                cache_store(&cache, &thread->step->rows[row], head, keys + head * shape->head_dim,
+                            values + head * shape->value_dim);
             }
         }
     }
@@ -108,12 +116,14 @@ INLINE int query_spacing(const AttentionShape *shape) {
     return shape->gated ? shape->head_dim + shape->value_dim : shape->head_dim;
 }
 
-INLINE void queries_store(MoeThread *thread, const AttentionShape *shape, const AttentionWeights *weights, const Routing *routing, Rows projected, Operands queries) {
+INLINE void queries_store(MoeThread *thread, const AttentionShape *shape, const AttentionWeights *weights,
+                          const Routing *routing, Rows projected, Operands queries) {
     int choices = attention_choices(shape);
-    TEAM_FOR(thread, item, routing->slots) {
+    TEAM_FOR (thread, item, routing->slots) {
         int row = item / choices;
         float *heads = rows_at(projected, shape->router.top_k ? routing->places[item] : item);
-        heads_condition(thread, &shape->query_norm, &weights->query_norm, shape->clip, heads, shape->heads, shape->head_dim, query_spacing(shape));
+        heads_condition(thread, &shape->query_norm, &weights->query_norm, shape->clip, heads, shape->heads,
+                        shape->head_dim, query_spacing(shape));
         Angles angles;
         angles_compute(&shape->rope, thread->step->rows[row].position, &angles);
         ROLLED for (int head = 0; head < shape->heads; head++) {
@@ -131,18 +141,21 @@ INLINE Rows biases_spread(MoeThread *thread, const AttentionShape *shape, const 
     if (!reach)
         return (Rows){0};
     Rows biases = rows_take(thread, shape->heads, width);
-    TEAM_FOR(thread, head, shape->heads) {
+    TEAM_FOR (thread, head, shape->heads) {
         const float *table = vector_at(thread, weights->position_bias.table + head);
-        ROLLED for (int i = 0; i < width; i++)
-            rows_at(biases, head)[i] = table[shape->position_bias.buckets[int_max(0, int_min(i - LANES, 2 * reach))]];
+        ROLLED for (int i = 0; i < width; i++) rows_at(biases, head)[i] =
+            table[shape->position_bias.buckets[int_max(0, int_min(i - LANES, 2 * reach))]];
     }
     return biases;
 }
 
-INLINE Operands heads_gather(MoeThread *thread, const AttentionShape *shape, const AttentionWeights *weights, const Routing *routing, const Attend *attend, Attended attended, Rows projected) {
+INLINE Operands heads_gather(MoeThread *thread, const AttentionShape *shape, const AttentionWeights *weights,
+                             const Routing *routing, const Attend *attend, Attended attended,
+                             Rows projected) {
     int choices = attention_choices(shape), dim = shape->value_dim;
-    Operands gathered = operands_take(&thread->shared, routing->slots, shape->heads * dim, linear_operand(&shape->output));
-    TEAM_FOR(thread, item, routing->slots) {
+    Operands gathered =
+        operands_take(&thread->shared, routing->slots, shape->heads * dim, linear_operand(&shape->output));
+    TEAM_FOR (thread, item, routing->slots) {
         int slot = shape->router.top_k ? routing->places[item] : item;
         ROLLED for (int head = 0; head < shape->heads; head++) {
             float *out = thread->workspace + head * dim;
@@ -161,19 +174,24 @@ INLINE Operands heads_gather(MoeThread *thread, const AttentionShape *shape, con
 INLINE void attention_block(MoeThread *thread, const AttentionShape *shape, const AttentionWeights *weights) {
     bool own_keys = shape->cache != CACHE_CROSS;
     Block block = block_begin(thread, &shape->block, &weights->block,
-                              linear_operand(&shape->query) | linear_operand(&shape->router.logits) | (own_keys ? key_value_operands(shape) : 0));
+                              linear_operand(&shape->query) | linear_operand(&shape->router.logits) |
+                                  (own_keys ? key_value_operands(shape) : 0));
     block_read(thread, &block);
 
-    Routing routing = shape->router.top_k ? router_route(thread, &shape->router, &weights->router, block.inputs, &block.dense) : block.dense;
+    Routing routing = shape->router.top_k
+                          ? router_route(thread, &shape->router, &weights->router, block.inputs, &block.dense)
+                          : block.dense;
     Rows queries = linear_project(thread, &shape->query, &weights->query, block.inputs, &routing);
-    KeysAndValues projected = own_keys ? keys_project(thread, shape, weights, block.inputs, &block.dense) : (KeysAndValues){0};
+    KeysAndValues projected =
+        own_keys ? keys_project(thread, shape, weights, block.inputs, &block.dense) : (KeysAndValues){0};
     phase_end(thread, PART_PROJECTIONS);
 
     Attend attend = {.cache = attention_cache(shape, weights),
                      .group = shape->heads / shape->kv_heads * attention_choices(shape),
                      .window = shape->window,
                      .softcap = shape->softcap,
-                     .queries = operands_take(&thread->shared, routing.slots * shape->heads, shape->head_dim, shape->cache_kind),
+                     .queries = operands_take(&thread->shared, routing.slots * shape->heads, shape->head_dim,
+                                              shape->cache_kind),
                      .bias_reach = shape->position_bias.reach,
                      .biases = biases_spread(thread, shape, weights)};
     queries_store(thread, shape, weights, &routing, queries, attend.queries);
@@ -181,12 +199,14 @@ INLINE void attention_block(MoeThread *thread, const AttentionShape *shape, cons
         keys_store(thread, shape, weights, projected);
     phase_end(thread, PART_ROWS);
 
-    Operands heads = heads_gather(thread, shape, weights, &routing, &attend, attend_run(thread, &attend), queries);
+    Operands heads =
+        heads_gather(thread, shape, weights, &routing, &attend, attend_run(thread, &attend), queries);
     block_output(thread, &block, &shape->output, &weights->output, heads, &routing);
 }
 
 // Caches a cross-attention block's keys and values, while the stream holds the encoder's output.
-INLINE void cross_attention_prepare(MoeThread *thread, const AttentionShape *shape, const AttentionWeights *weights) {
+INLINE void cross_attention_prepare(MoeThread *thread, const AttentionShape *shape,
+                                    const AttentionWeights *weights) {
     const BlockShape plain = {.hidden = shape->key.inputs};
     Block block = block_begin(thread, &plain, &weights->block, key_value_operands(shape));
     block_read(thread, &block);

@@ -30,10 +30,14 @@ INLINE Rows stream_rows(const MoeThread *thread, int hidden) {
 }
 
 // `kinds` are the operands that the block's matrices take.
-INLINE Block block_begin(MoeThread *thread, const BlockShape *shape, const BlockWeights *weights, unsigned kinds) {
-    Block block = {.shape = shape, .weights = weights, .shared_start = thread->shared.at, .own_start = thread->own.at};
+INLINE Block block_begin(MoeThread *thread, const BlockShape *shape, const BlockWeights *weights,
+                         unsigned kinds) {
+    Block block = {
+        .shape = shape, .weights = weights, .shared_start = thread->shared.at, .own_start = thread->own.at};
     block.inputs = operands_take(&thread->shared, thread->rows, shape->hidden, kinds);
-    block.target = shape->post_norm.kind ? (Target){rows_take(thread, thread->rows, shape->hidden), 1} : (Target){stream_rows(thread, shape->hidden), shape->residual_scale};
+    block.target = shape->post_norm.kind
+                       ? (Target){rows_take(thread, thread->rows, shape->hidden), 1}
+                       : (Target){stream_rows(thread, shape->hidden), shape->residual_scale};
     block.dense = routing_even(thread, 1, thread->rows);
     return block;
 }
@@ -42,7 +46,8 @@ INLINE Block block_begin(MoeThread *thread, const BlockShape *shape, const Block
 INLINE void block_read_row(MoeThread *thread, const Block *block, int row) {
     const BlockShape *shape = block->shape;
     float *x = rows_at(stream_rows(thread, shape->hidden), row), *sum = rows_at(block->target.rows, row);
-    operands_store(block->inputs, row, row_norm(thread, &shape->pre_norm, &block->weights->pre_norm, x, thread->workspace));
+    operands_store(block->inputs, row,
+                   row_norm(thread, &shape->pre_norm, &block->weights->pre_norm, x, thread->workspace));
     if (shape->post_norm.kind)
         memset(sum, 0, (size_t)block->target.rows.stride * sizeof *sum);
     if (shape->bias)
@@ -50,7 +55,7 @@ INLINE void block_read_row(MoeThread *thread, const Block *block, int row) {
 }
 
 INLINE void block_read(MoeThread *thread, const Block *block) {
-    TEAM_FOR(thread, row, thread->rows)
+    TEAM_FOR (thread, row, thread->rows)
         block_read_row(thread, block, row);
     phase_end(thread, PART_ROWS);
 }
@@ -59,10 +64,12 @@ INLINE void block_read(MoeThread *thread, const Block *block) {
 INLINE void block_end(MoeThread *thread, const Block *block) {
     const BlockShape *shape = block->shape;
     if (shape->post_norm.kind || shape->output_scale) {
-        TEAM_FOR(thread, row, thread->rows) {
-            float *x = rows_at(stream_rows(thread, shape->hidden), row), *sum = rows_at(block->target.rows, row);
+        TEAM_FOR (thread, row, thread->rows) {
+            float *x = rows_at(stream_rows(thread, shape->hidden), row),
+                  *sum = rows_at(block->target.rows, row);
             if (shape->post_norm.kind)
-                row_add(x, row_norm(thread, &shape->post_norm, &block->weights->post_norm, sum, sum), shape->hidden, shape->residual_scale);
+                row_add(x, row_norm(thread, &shape->post_norm, &block->weights->post_norm, sum, sum),
+                        shape->hidden, shape->residual_scale);
             if (shape->output_scale)
                 row_scale(x, x, shape->hidden, *vector_at(thread, block->weights->output_scale));
         }
@@ -73,7 +80,8 @@ INLINE void block_end(MoeThread *thread, const Block *block) {
 }
 
 // Ends a block whose last step is a projection of `slots`.
-INLINE void block_output(MoeThread *thread, const Block *block, const LinearShape *shape, const LinearWeights *weights, Operands slots, const Routing *routing) {
+INLINE void block_output(MoeThread *thread, const Block *block, const LinearShape *shape,
+                         const LinearWeights *weights, Operands slots, const Routing *routing) {
     linear_mix(thread, shape, weights, slots, routing, block->target);
     phase_end(thread, PART_PROJECTIONS);
     block_end(thread, block);

@@ -12,7 +12,8 @@ typedef struct {
 } Cache;
 
 INLINE uint8_t *cache_keys(const Cache *cache, const MoeSpan *span, int page, int head) {
-    return span->pages[cache->cache][page]->bytes + cache->offset + (size_t)head * page_head_bytes(cache->kind, cache->key_dim, cache->value_dim);
+    return span->pages[cache->cache][page]->bytes + cache->offset +
+           (size_t)head * page_head_bytes(cache->kind, cache->key_dim, cache->value_dim);
 }
 
 // A panel of a page's values: 64 of their dimensions.
@@ -20,22 +21,27 @@ INLINE int value_panel_bytes(const Cache *cache) {
     return PANEL * PAGE_POSITIONS * operand_value_bytes(cache->kind);
 }
 
-INLINE void cache_store(const Cache *cache, const MoeRow *row, int head, const float *key, const float *value) {
+INLINE void cache_store(const Cache *cache, const MoeRow *row, int head, const float *key,
+                        const float *value) {
     uint8_t *keys = cache_keys(cache, row->span, row->position / PAGE_POSITIONS, head);
     uint8_t *values = keys + page_key_bytes(cache->kind, cache->key_dim);
     int slot = row->position % PAGE_POSITIONS, per_step = 4 / operand_value_bytes(cache->kind);
     for (int at = 0; at < cache->key_dim; at += LANES * per_step) {
         Vec first = row_load(key, at, cache->key_dim);
         uint32_t steps[LANES];
-        bits_store(steps, per_step == 1 ? (Bits)first : vec_pack_bf16(first, padded_load(key, at + LANES, cache->key_dim)));
+        bits_store(steps, per_step == 1 ? (Bits)first
+                                        : vec_pack_bf16(first, padded_load(key, at + LANES, cache->key_dim)));
         for (int i = 0; i < int_min(LANES, divide_up(cache->key_dim - at, per_step)); i++)
             UNALIGNED(uint32_t, keys + (at / per_step + i) * STEP_BYTES + 4 * slot) = steps[i];
     }
     for (int at = 0; at < cache->value_dim; at += LANES) {
-        uint8_t *step = values + at / PANEL * value_panel_bytes(cache) + slot / per_step * STEP_BYTES + 4 * (at % PANEL);
+        uint8_t *step =
+            values + at / PANEL * value_panel_bytes(cache) + slot / per_step * STEP_BYTES + 4 * (at % PANEL);
         Vec part = row_load(value, at, cache->value_dim);
         // An even position clears its odd partner, which a page's last owner may have left as NaN.
-        bits_store(step, per_step == 1 ? (Bits)part : slot % 2 ? (bits_load(step) & 0xFFFF) | vec_round_bf16(part) : vec_round_bf16(part) >> 16);
+        bits_store(step, per_step == 1 ? (Bits)part
+                         : slot % 2    ? (bits_load(step) & 0xFFFF) | vec_round_bf16(part)
+                                       : vec_round_bf16(part) >> 16);
     }
 }
 

@@ -20,7 +20,8 @@ INLINE float *span_state(const MoeSpan *span, size_t offset) {
 }
 
 // Takes in the next value of 16 channels, and gives their outputs.
-INLINE Vec convolution_advance(const MoeThread *thread, const ConvolutionShape *shape, const ConvolutionWeights *weights, float *earlier, int channel, Vec value) {
+INLINE Vec convolution_advance(const MoeThread *thread, const ConvolutionShape *shape,
+                               const ConvolutionWeights *weights, float *earlier, int channel, Vec value) {
     int spacing = round_up(shape->channels, PANEL);
     Vec sum = shape->bias ? vec_load(vector_at(thread, weights->bias) + channel) : 0;
     for (int tap = 0; tap < shape->taps; tap++) {
@@ -32,17 +33,23 @@ INLINE Vec convolution_advance(const MoeThread *thread, const ConvolutionShape *
     return sum;
 }
 
-// In place on the first `channels` of each row. If `gated`, rows are [b, c, x] and b becomes c * convolution(b * x).
-INLINE void convolution_run(MoeThread *thread, const ConvolutionShape *shape, const ConvolutionWeights *weights, Rows rows, bool gated, Activation activation) {
+// In place on the first `channels` of each row. If `gated`, rows are [b, c, x] and b becomes c *
+// convolution(b * x).
+INLINE void convolution_run(MoeThread *thread, const ConvolutionShape *shape,
+                            const ConvolutionWeights *weights, Rows rows, bool gated, Activation activation) {
     int channels = shape->channels, parts = divide_up(channels, CONVOLUTION_TASK_CHANNELS);
-    TEAM_FOR(thread, task, thread->step->span_count * parts) {
+    TEAM_FOR (thread, task, thread->step->span_count * parts) {
         const MoeSpan *span = &thread->step->spans[task / parts];
-        int first = task % parts * CONVOLUTION_TASK_CHANNELS, end = int_min(first + CONVOLUTION_TASK_CHANNELS, channels);
+        int first = task % parts * CONVOLUTION_TASK_CHANNELS,
+            end = int_min(first + CONVOLUTION_TASK_CHANNELS, channels);
         for (int row = span->first_row; row < span->first_row + span->rows; row++)
             for (int at = first; at < end; at += LANES) {
                 float *values = rows_at(rows, row);
-                Vec value = row_load(values, at, channels) * (gated ? row_load(values + 2 * channels, at, channels) : 1);
-                value = vec_activate(activation, convolution_advance(thread, shape, weights, span_state(span, weights->state_offset), at, value));
+                Vec value = row_load(values, at, channels) *
+                            (gated ? row_load(values + 2 * channels, at, channels) : 1);
+                value = vec_activate(activation,
+                                     convolution_advance(thread, shape, weights,
+                                                         span_state(span, weights->state_offset), at, value));
                 row_store(values, at, channels, gated ? value * vec_load(values + channels + at) : value);
             }
     }
@@ -61,14 +68,16 @@ typedef struct {
     ConvolutionWeights convolution;
 } ShortConvolutionWeights;
 
-INLINE void short_convolution_block(MoeThread *thread, const ShortConvolutionShape *shape, const ShortConvolutionWeights *weights) {
+INLINE void short_convolution_block(MoeThread *thread, const ShortConvolutionShape *shape,
+                                    const ShortConvolutionWeights *weights) {
     Block block = block_begin(thread, &shape->block, &weights->block, linear_operand(&shape->input));
     block_read(thread, &block);
     Rows projected = linear_project(thread, &shape->input, &weights->input, block.inputs, &block.dense);
     phase_end(thread, PART_PROJECTIONS);
     convolution_run(thread, &shape->convolution, &weights->convolution, projected, true, ACT_NONE);
-    Operands convolved = operands_take(&thread->shared, thread->rows, shape->output.inputs, linear_operand(&shape->output));
-    TEAM_FOR(thread, row, thread->rows)
+    Operands convolved =
+        operands_take(&thread->shared, thread->rows, shape->output.inputs, linear_operand(&shape->output));
+    TEAM_FOR (thread, row, thread->rows)
         operands_store(convolved, row, rows_at(projected, row));
     phase_end(thread, PART_ROWS);
     block_output(thread, &block, &shape->output, &weights->output, convolved, &block.dense);

@@ -27,16 +27,20 @@ typedef struct {
 } DeltaInputs;
 
 // Norms a row's queries and keys, and turns its logits into write strengths and decays, in place.
-INLINE void delta_row_prepare(const MoeThread *thread, const DeltaRuleShape *shape, const DeltaRuleWeights *weights, DeltaInputs inputs, int row) {
+INLINE void delta_row_prepare(const MoeThread *thread, const DeltaRuleShape *shape,
+                              const DeltaRuleWeights *weights, DeltaInputs inputs, int row) {
     ROLLED for (int head = 0; head < 2 * shape->key_heads; head++) {
         float *values = rows_at(inputs.qkv, row) + head * shape->key_dim;
         float square = row_sum_of_squares(values, shape->key_dim) + 1e-6F;
-        row_scale(values, values, shape->key_dim, 1 / __builtin_sqrtf(head < shape->key_heads ? square * (float)shape->key_dim : square));
+        row_scale(values, values, shape->key_dim,
+                  1 / __builtin_sqrtf(head < shape->key_heads ? square * (float)shape->key_dim : square));
     }
     float *betas = rows_at(inputs.betas, row), *decays = rows_at(inputs.decays, row);
     for (int at = 0; at < shape->value_heads; at += LANES) {
-        Vec rate = vec_softplus(vec_load(decays + at) + vec_load(vector_at(thread, weights->decay_bias) + at));
-        vec_store(decays + at, vec_exp(-vec_exp(vec_load(vector_at(thread, weights->decay_log) + at)) * rate));
+        Vec rate =
+            vec_softplus(vec_load(decays + at) + vec_load(vector_at(thread, weights->decay_bias) + at));
+        vec_store(decays + at,
+                  vec_exp(-vec_exp(vec_load(vector_at(thread, weights->decay_log) + at)) * rate));
         vec_store(betas + at, vec_sigmoid(vec_load(betas + at)));
     }
 }
@@ -49,8 +53,10 @@ INLINE void delta_recall(const float *matrix, const float *key, int key_dim, Vec
 }
 
 // Walks one panel of one head through a span. Outputs replace the values.
-INLINE void delta_panel_run(const DeltaRuleShape *shape, DeltaInputs inputs, const MoeSpan *span, int head, int first, float *matrix) {
-    int key_dim = shape->key_dim, keys = shape->key_heads * key_dim, key_at = head / (shape->value_heads / shape->key_heads) * key_dim;
+INLINE void delta_panel_run(const DeltaRuleShape *shape, DeltaInputs inputs, const MoeSpan *span, int head,
+                            int first, float *matrix) {
+    int key_dim = shape->key_dim, keys = shape->key_heads * key_dim,
+        key_at = head / (shape->value_heads / shape->key_heads) * key_dim;
     int end = span->first_row + span->rows, width = shape->value_dim;
     Vec recalled[STRIPS];
     delta_recall(matrix, rows_at(inputs.qkv, span->first_row) + keys + key_at, key_dim, recalled);
@@ -61,7 +67,9 @@ INLINE void delta_panel_run(const DeltaRuleShape *shape, DeltaInputs inputs, con
         float decay = rows_at(inputs.decays, row)[head], beta = rows_at(inputs.betas, row)[head];
         Vec changes[STRIPS], outputs[STRIPS];
         UNROLLED for (int strip = 0; strip < STRIPS; strip++) {
-            Vec value = width % PANEL == 0 || first + strip * LANES < width ? row_load(values, first + strip * LANES, width) : 0;
+            Vec value = width % PANEL == 0 || first + strip * LANES < width
+                            ? row_load(values, first + strip * LANES, width)
+                            : 0;
             changes[strip] = vec_fma(recalled[strip], -decay, value) * beta;
             outputs[strip] = recalled[strip] = 0;
         }
@@ -73,27 +81,32 @@ INLINE void delta_panel_run(const DeltaRuleShape *shape, DeltaInputs inputs, con
             recalled[strip] = vec_fma(updated, next_key[i], recalled[strip]);
             vec_store(cell, updated);
         }
-        UNROLLED for (int strip = 0; strip < STRIPS; strip++)
-            if (width % PANEL == 0 || first + strip * LANES < width)
-                row_store(values, first + strip * LANES, width, outputs[strip]);
+        UNROLLED for (int strip = 0; strip < STRIPS;
+                      strip++) if (width % PANEL == 0 || first + strip * LANES < width)
+            row_store(values, first + strip * LANES, width, outputs[strip]);
     }
 }
 
-INLINE void delta_recur(MoeThread *thread, const DeltaRuleShape *shape, const DeltaRuleWeights *weights, DeltaInputs inputs) {
+INLINE void delta_recur(MoeThread *thread, const DeltaRuleShape *shape, const DeltaRuleWeights *weights,
+                        DeltaInputs inputs) {
     int panels = divide_up(shape->value_dim, PANEL), parts = shape->value_heads * panels;
-    TEAM_FOR(thread, task, thread->step->span_count * parts) {
+    TEAM_FOR (thread, task, thread->step->span_count * parts) {
         const MoeSpan *span = &thread->step->spans[task / parts];
         int part = task % parts;
-        delta_panel_run(shape, inputs, span, part / panels, part % panels * PANEL, span_state(span, weights->state_offset) + part * shape->key_dim * PANEL);
+        delta_panel_run(shape, inputs, span, part / panels, part % panels * PANEL,
+                        span_state(span, weights->state_offset) + part * shape->key_dim * PANEL);
     }
     double cells = (double)shape->value_heads * shape->key_dim * shape->value_dim;
-    work_count(thread, OPERAND_F32, 4 * cells * thread->rows, 2 * cells * sizeof(float) * thread->step->span_count);
+    work_count(thread, OPERAND_F32, 4 * cells * thread->rows,
+               2 * cells * sizeof(float) * thread->step->span_count);
     phase_end(thread, PART_RECURRENCE);
 }
 
-INLINE void delta_rule_block(MoeThread *thread, const DeltaRuleShape *shape, const DeltaRuleWeights *weights) {
+INLINE void delta_rule_block(MoeThread *thread, const DeltaRuleShape *shape,
+                             const DeltaRuleWeights *weights) {
     Block block = block_begin(thread, &shape->block, &weights->block,
-                              linear_operand(&shape->qkv) | linear_operand(&shape->gate) | linear_operand(&shape->beta) | linear_operand(&shape->decay));
+                              linear_operand(&shape->qkv) | linear_operand(&shape->gate) |
+                                  linear_operand(&shape->beta) | linear_operand(&shape->decay));
     block_read(thread, &block);
     DeltaInputs inputs;
     inputs.qkv = linear_project(thread, &shape->qkv, &weights->qkv, block.inputs, &block.dense);
@@ -103,18 +116,20 @@ INLINE void delta_rule_block(MoeThread *thread, const DeltaRuleShape *shape, con
     phase_end(thread, PART_PROJECTIONS);
 
     convolution_run(thread, &shape->convolution, &weights->convolution, inputs.qkv, false, ACT_SILU);
-    TEAM_FOR(thread, row, thread->rows)
+    TEAM_FOR (thread, row, thread->rows)
         delta_row_prepare(thread, shape, weights, inputs, row);
     phase_end(thread, PART_ROWS);
     delta_recur(thread, shape, weights, inputs);
 
     int width = shape->value_heads * shape->value_dim;
     Operands gated = operands_take(&thread->shared, thread->rows, width, linear_operand(&shape->output));
-    TEAM_FOR(thread, row, thread->rows) {
+    TEAM_FOR (thread, row, thread->rows) {
         float *values = rows_at(inputs.qkv, row) + 2 * shape->key_heads * shape->key_dim;
-        ROLLED for (int at = 0; at < width; at += shape->value_dim) row_norm(thread, &shape->norm, &weights->norm, values + at, values + at);
+        ROLLED for (int at = 0; at < width; at += shape->value_dim)
+            row_norm(thread, &shape->norm, &weights->norm, values + at, values + at);
         for (int at = 0; at < width; at += LANES)
-            vec_store(thread->workspace + at, vec_load(values + at) * vec_silu(vec_load(rows_at(gates, row) + at)));
+            vec_store(thread->workspace + at,
+                      vec_load(values + at) * vec_silu(vec_load(rows_at(gates, row) + at)));
         operands_store(gated, row, thread->workspace);
     }
     phase_end(thread, PART_ROWS);

@@ -27,26 +27,31 @@ INLINE Target branch_begin(MoeThread *thread, const Block *block, const NormShap
         return block->target;
     // The branch's first phase ends before anything is added here.
     Rows sums = rows_take(thread, thread->rows, block->shape->hidden);
-    TEAM_FOR(thread, row, thread->rows)
+    TEAM_FOR (thread, row, thread->rows)
         memset(rows_at(sums, row), 0, (size_t)sums.stride * sizeof(float));
     return (Target){sums, 1};
 }
 
-INLINE void branch_end(MoeThread *thread, const Block *block, const NormShape *post_norm, const NormWeights *weights, Target branch) {
+INLINE void branch_end(MoeThread *thread, const Block *block, const NormShape *post_norm,
+                       const NormWeights *weights, Target branch) {
     if (!post_norm->kind)
         return;
-    TEAM_FOR(thread, row, thread->rows)
-        row_add(rows_at(block->target.rows, row), row_norm(thread, post_norm, weights, rows_at(branch.rows, row), thread->workspace), block->shape->hidden, block->target.scale);
+    TEAM_FOR (thread, row, thread->rows)
+        row_add(rows_at(block->target.rows, row),
+                row_norm(thread, post_norm, weights, rows_at(branch.rows, row), thread->workspace),
+                block->shape->hidden, block->target.scale);
     phase_end(thread, PART_ROWS);
 }
 
-INLINE void dense_run(MoeThread *thread, const Block *block, const FeedForwardShape *shape, const FeedForwardWeights *weights) {
+INLINE void dense_run(MoeThread *thread, const Block *block, const FeedForwardShape *shape,
+                      const FeedForwardWeights *weights) {
     Routing routing = block->dense;
     if (shape->dense_gate.multiply) {
-        Rows logits = linear_project(thread, &shape->dense_gate, &weights->dense_gate, block->inputs, &routing);
+        Rows logits =
+            linear_project(thread, &shape->dense_gate, &weights->dense_gate, block->inputs, &routing);
         phase_end(thread, PART_ROUTER);
         routing.weights = scratch_take(&thread->shared, (size_t)thread->rows, sizeof(float));
-        TEAM_FOR(thread, row, thread->rows)
+        TEAM_FOR (thread, row, thread->rows)
             routing.weights[row] = vec_sigmoid(*rows_at(logits, row))[0];
     }
     Target branch = branch_begin(thread, block, &shape->dense_post_norm);
@@ -54,10 +59,11 @@ INLINE void dense_run(MoeThread *thread, const Block *block, const FeedForwardSh
     branch_end(thread, block, &shape->dense_post_norm, &weights->dense_post_norm, branch);
 }
 
-INLINE void bypass_run(MoeThread *thread, const Block *block, const LinearShape *shape, const LinearWeights *weights) {
+INLINE void bypass_run(MoeThread *thread, const Block *block, const LinearShape *shape,
+                       const LinearWeights *weights) {
     Rows bypassed = linear_project(thread, shape, weights, block->inputs, &block->dense);
     phase_end(thread, PART_MLP);
-    TEAM_FOR(thread, row, thread->rows) {
+    TEAM_FOR (thread, row, thread->rows) {
         float *values = rows_at(bypassed, row);
         for (int at = 0; at < shape->outputs; at += LANES)
             vec_store(values + at, vec_tanh(vec_load(values + at)));
@@ -66,21 +72,30 @@ INLINE void bypass_run(MoeThread *thread, const Block *block, const LinearShape 
     phase_end(thread, PART_ROWS);
 }
 
-INLINE void feed_forward_block(MoeThread *thread, const FeedForwardShape *shape, const FeedForwardWeights *weights) {
+INLINE void feed_forward_block(MoeThread *thread, const FeedForwardShape *shape,
+                               const FeedForwardWeights *weights) {
     int hidden = shape->block.hidden;
     bool router_norm = shape->router.norm.kind, experts_norm = shape->experts_norm.kind;
-    unsigned router_kinds = linear_operand(&shape->router.logits), expert_kinds = mlp_operands(&shape->experts);
+    unsigned router_kinds = linear_operand(&shape->router.logits),
+             expert_kinds = mlp_operands(&shape->experts);
     Block block = block_begin(thread, &shape->block, &weights->block,
-                              (router_norm ? 0 : router_kinds) | (experts_norm ? 0 : expert_kinds) | mlp_operands(&shape->dense) |
-                                  linear_operand(&shape->dense_gate) | linear_operand(&shape->bypass));
-    Operands router_inputs = router_norm ? operands_take(&thread->shared, thread->rows, hidden, router_kinds) : block.inputs;
-    Operands expert_inputs = experts_norm ? operands_take(&thread->shared, thread->rows, hidden, expert_kinds) : block.inputs;
-    TEAM_FOR(thread, row, thread->rows) {
+                              (router_norm ? 0 : router_kinds) | (experts_norm ? 0 : expert_kinds) |
+                                  mlp_operands(&shape->dense) | linear_operand(&shape->dense_gate) |
+                                  linear_operand(&shape->bypass));
+    Operands router_inputs =
+        router_norm ? operands_take(&thread->shared, thread->rows, hidden, router_kinds) : block.inputs;
+    Operands expert_inputs =
+        experts_norm ? operands_take(&thread->shared, thread->rows, hidden, expert_kinds) : block.inputs;
+    TEAM_FOR (thread, row, thread->rows) {
         const float *x = rows_at(stream_rows(thread, hidden), row);
         if (router_norm)
-            operands_store(router_inputs, row, row_norm(thread, &shape->router.norm, &weights->router.norm, x, thread->workspace));
+            operands_store(
+                router_inputs, row,
+                row_norm(thread, &shape->router.norm, &weights->router.norm, x, thread->workspace));
         if (experts_norm)
-            operands_store(expert_inputs, row, row_norm(thread, &shape->experts_norm, &weights->experts_norm, x, thread->workspace));
+            operands_store(
+                expert_inputs, row,
+                row_norm(thread, &shape->experts_norm, &weights->experts_norm, x, thread->workspace));
         block_read_row(thread, &block, row);
     }
     phase_end(thread, PART_ROWS);

@@ -3,7 +3,13 @@
 
 #include "templates/tile.h"
 
-enum { PEAK_CHAINS = TILE_SUMS > 12 ? 12 : TILE_SUMS, PEAK_STEPS = 1 << 21, READ_BYTES = 512 << 20, READ_STREAMS = 4, LIMIT_TRIES = 5 };
+enum {
+    PEAK_CHAINS = TILE_SUMS > 12 ? 12 : TILE_SUMS,
+    PEAK_STEPS = 1 << 21,
+    READ_BYTES = 512 << 20,
+    READ_STREAMS = 4,
+    LIMIT_TRIES = 5
+};
 
 INLINE void peak_spin(OperandKind kind, float *buffer) {
     Vec sums[PEAK_CHAINS];

@@ -24,7 +24,9 @@ INLINE unsigned linear_operand(const LinearShape *shape) {
 }
 
 INLINE const uint8_t *address_of(const MoeThread *thread, const Addresses *addresses, int matrix) {
-    return thread->step->weights + (addresses->each ? addresses->each[matrix] : addresses->first + (uint64_t)matrix * addresses->spacing);
+    return thread->step->weights + (addresses->each
+                                        ? addresses->each[matrix]
+                                        : addresses->first + (uint64_t)matrix * addresses->spacing);
 }
 
 typedef struct {
@@ -47,10 +49,12 @@ typedef struct {
 } Tasks;
 
 // `unit` divides a span. `independent` counts the batches that different threads can take.
-SHARED Tasks tasks_plan(const MoeThread *thread, const LinearShape *shape, const Routing *routing, int unit, int independent) {
+SHARED Tasks tasks_plan(const MoeThread *thread, const LinearShape *shape, const Routing *routing, int unit,
+                        int independent) {
     // Transposed storage reads long runs only if spans are wide.
     bool wide = shape->input_stride > 1 && routing->most_rows <= TILE_ROWS;
-    int wanted = divide_up(int_max(1, thread->member.size) * (wide ? 1 : TASKS_PER_THREAD), int_max(1, independent));
+    int wanted =
+        divide_up(int_max(1, thread->member.size) * (wide ? 1 : TASKS_PER_THREAD), int_max(1, independent));
     int widest = wide ? 16 * GROUP : GROUP;
     int span = int_min(widest, round_up(divide_up(shape->outputs, wanted), unit));
     int spans = divide_up(shape->outputs, span);
@@ -58,7 +62,8 @@ SHARED Tasks tasks_plan(const MoeThread *thread, const LinearShape *shape, const
 }
 
 INLINE Task task_at(const Tasks *tasks, int batch, int span) {
-    return (Task){&tasks->batches[batch], span * tasks->span, int_min((span + 1) * tasks->span, tasks->outputs)};
+    return (Task){&tasks->batches[batch], span * tasks->span,
+                  int_min((span + 1) * tasks->span, tasks->outputs)};
 }
 
 INLINE Task task_numbered(const Tasks *tasks, int number) {
@@ -66,10 +71,12 @@ INLINE Task task_numbered(const Tasks *tasks, int number) {
 }
 
 INLINE const uint8_t *task_address(const MoeThread *thread, const Linear *linear, Task task) {
-    return address_of(thread, &linear->weights->matrices, task.batch->matrix) + panel_offset(linear->shape, task.first);
+    return address_of(thread, &linear->weights->matrices, task.batch->matrix) +
+           panel_offset(linear->shape, task.first);
 }
 
-INLINE const uint8_t *following_address(const MoeThread *thread, const Linear *linear, const Tasks *tasks, int number) {
+INLINE const uint8_t *following_address(const MoeThread *thread, const Linear *linear, const Tasks *tasks,
+                                        int number) {
     return number + 1 < tasks->count ? task_address(thread, linear, task_numbered(tasks, number + 1)) : NULL;
 }
 
@@ -79,17 +86,21 @@ INLINE Rows task_sums(const MoeThread *thread, Task task, int which) {
     return (Rows){thread->workspace + which * task.batch->count * stride, stride};
 }
 
-INLINE void task_multiply(const MoeThread *thread, const Linear *linear, Task task, Rows sums, const uint8_t *next) {
+INLINE void task_multiply(const MoeThread *thread, const Linear *linear, Task task, Rows sums,
+                          const uint8_t *next) {
     const LinearShape *shape = linear->shape;
     const Batch *batch = task.batch;
     const uint8_t *rows[BATCH_ROWS];
-    ROLLED for (int i = 0; i < batch->count; i++)
-        rows[i] = operands_at(linear->inputs, linear->input_rows ? linear->input_rows[batch->first + i] : batch->first + i, format_operand(shape->format));
-    shape->multiply(&(Product){shape, address_of(thread, &linear->weights->matrices, batch->matrix), address_of(thread, &linear->weights->scales, batch->matrix),
-                               task.first, task.end, rows, batch->count, sums, next});
+    ROLLED for (int i = 0; i < batch->count; i++) rows[i] = operands_at(
+        linear->inputs, linear->input_rows ? linear->input_rows[batch->first + i] : batch->first + i,
+        format_operand(shape->format));
+    shape->multiply(&(Product){shape, address_of(thread, &linear->weights->matrices, batch->matrix),
+                               address_of(thread, &linear->weights->scales, batch->matrix), task.first,
+                               task.end, rows, batch->count, sums, next});
     if (shape->bias)
         for (int i = 0; i < batch->count; i++)
-            row_add(rows_at(sums, i), vector_at(thread, linear->weights->biases + batch->matrix) + task.first, round_up(task.end - task.first, LANES), 1);
+            row_add(rows_at(sums, i), vector_at(thread, linear->weights->biases + batch->matrix) + task.first,
+                    round_up(task.end - task.first, LANES), 1);
 }
 
 SHARED void linear_count(const MoeThread *thread, const LinearShape *shape, const Routing *routing) {
@@ -99,18 +110,23 @@ SHARED void linear_count(const MoeThread *thread, const LinearShape *shape, cons
     for (int i = 0; i < routing->batch_count; i++)
         matrices += i == 0 || routing->batches[i].matrix != routing->batches[i - 1].matrix;
     double values = (double)shape->outputs * shape->inputs;
-    double bytes = format_is_packed(shape->format) ? (double)panel_offset(shape, round_up(shape->outputs, PANEL)) : values * format_bits(shape->format) / 8;
+    double bytes = format_is_packed(shape->format)
+                       ? (double)panel_offset(shape, round_up(shape->outputs, PANEL))
+                       : values * format_bits(shape->format) / 8;
     work_count(thread, format_operand(shape->format), values * routing->slots, bytes * matrices);
 }
 
 // Gives a row of outputs for each slot, once the phase has ended.
-SHARED Rows linear_project(MoeThread *thread, const LinearShape *shape, const LinearWeights *weights, Operands inputs, const Routing *routing) {
+SHARED Rows linear_project(MoeThread *thread, const LinearShape *shape, const LinearWeights *weights,
+                           Operands inputs, const Routing *routing) {
     Rows outputs = rows_take(thread, routing->slots, shape->outputs);
     Linear linear = {shape, weights, inputs, routing->rows};
     Tasks tasks = tasks_plan(thread, shape, routing, PANEL, routing->batch_count);
-    TEAM_FOR(thread, number, tasks.count) {
+    TEAM_FOR (thread, number, tasks.count) {
         Task task = task_numbered(&tasks, number);
-        task_multiply(thread, &linear, task, (Rows){rows_at(outputs, task.batch->first) + task.first, outputs.stride}, following_address(thread, &linear, &tasks, number));
+        task_multiply(thread, &linear, task,
+                      (Rows){rows_at(outputs, task.batch->first) + task.first, outputs.stride},
+                      following_address(thread, &linear, &tasks, number));
     }
     linear_count(thread, shape, routing);
     return outputs;
@@ -124,19 +140,24 @@ typedef struct {
 
 // Adds each slot's outputs, times its weight, to its row. A thread owns columns and takes the matrices
 // in order, so every sum has one order and needs no lock.
-SHARED void linear_mix(MoeThread *thread, const LinearShape *shape, const LinearWeights *weights, Operands slots, const Routing *routing, Target target) {
+SHARED void linear_mix(MoeThread *thread, const LinearShape *shape, const LinearWeights *weights,
+                       Operands slots, const Routing *routing, Target target) {
     Linear linear = {shape, weights, slots, NULL};
     Tasks tasks = tasks_plan(thread, shape, routing, PANEL, 1);
-    TEAM_FOR(thread, span, tasks.spans) {
+    TEAM_FOR (thread, span, tasks.spans) {
         for (int batch = 0; batch < routing->batch_count; batch++) {
             Task task = task_at(&tasks, batch, span);
             bool last = batch + 1 == routing->batch_count;
-            const uint8_t *next = last && span + 1 == tasks.spans ? NULL : task_address(thread, &linear, task_at(&tasks, last ? 0 : batch + 1, span + last));
+            const uint8_t *next =
+                last && span + 1 == tasks.spans
+                    ? NULL
+                    : task_address(thread, &linear, task_at(&tasks, last ? 0 : batch + 1, span + last));
             Rows sums = task_sums(thread, task, 0);
             task_multiply(thread, &linear, task, sums, next);
             for (int i = 0, slot = task.batch->first; i < task.batch->count; i++, slot++)
-                row_add(rows_at(target.rows, routing->rows ? routing->rows[slot] : slot) + task.first, rows_at(sums, i),
-                        round_up(task.end - task.first, LANES), routing->weights ? target.scale * routing->weights[slot] : target.scale);
+                row_add(rows_at(target.rows, routing->rows ? routing->rows[slot] : slot) + task.first,
+                        rows_at(sums, i), round_up(task.end - task.first, LANES),
+                        routing->weights ? target.scale * routing->weights[slot] : target.scale);
         }
     }
     linear_count(thread, shape, routing);

@@ -11,23 +11,29 @@ enum { BAND = 2 * LANES };
 INLINE const uint8_t *outputs_ahead(Format format, const Product *product, int output, int outputs) {
     if (output + outputs >= product->end && product->next)
         return product->next;
-    return product->matrix + stored_bytes(format, product->shape->output_stride * (output + outputs < product->end ? output + outputs : output));
+    return product->matrix +
+           stored_bytes(format, product->shape->output_stride *
+                                    (output + outputs < product->end ? output + outputs : output));
 }
 
-INLINE void square_multiply(Format format, const Product *product, int output, int input, const Bits steps[LANES]) {
+INLINE void square_multiply(Format format, const Product *product, int output, int input,
+                            const Bits steps[LANES]) {
     OperandKind kind = format_operand(format);
     ROLLED for (int row = 0; row < product->count; row++) {
         float *out = rows_at(product->sums, row) + (output - product->first);
         const uint8_t *inputs = product->rows[row] + input * operand_value_bytes(kind);
         Vec sums = input ? vec_load(out) : 0;
-        UNROLLED for (int step = 0; step < LANES; step++) sums = step_multiply(kind, sums, steps[step], inputs + 4 * step);
+        UNROLLED for (int step = 0; step < LANES; step++) sums =
+            step_multiply(kind, sums, steps[step], inputs + 4 * step);
         vec_store(out, sums);
     }
 }
 
-INLINE void few_rows_multiply(Format format, bool transposed, const Product *product, const Product *original) {
+INLINE void few_rows_multiply(Format format, bool transposed, const Product *product,
+                              const Product *original) {
     const LinearShape *shape = product->shape;
-    int band = transposed ? product->end - product->first : BAND, squares = divide_up(shape->inputs, square_inputs(format));
+    int band = transposed ? product->end - product->first : BAND,
+        squares = divide_up(shape->inputs, square_inputs(format));
     int prefetches = (int)stored_bytes(format, LANES * square_inputs(format)) / VECTOR_BYTES;
     int64_t pace = stored_bytes(format, LANES * shape->output_stride) / (squares * prefetches);
     int64_t next_square = stored_bytes(format, square_inputs(format) * shape->input_stride);
@@ -35,21 +41,25 @@ INLINE void few_rows_multiply(Format format, bool transposed, const Product *pro
         const uint8_t *ahead = outputs_ahead(format, product, first, band);
         ROLLED for (int input = 0; input < shape->inputs; input += square_inputs(format))
             ROLLED for (int output = first; output < int_min(first + band, product->end); output += LANES) {
-                Bits steps[LANES];
-                if (!transposed)
-                    UNROLLED for (int i = 0; i < prefetches; i++, ahead += pace) line_prefetch(ahead);
-                square_load(format, transposed, product, original, output, input, next_square, steps);
-                square_multiply(format, product, output, input, steps);
-            }
+            Bits steps[LANES];
+            if (!transposed)
+                UNROLLED for (int i = 0; i < prefetches; i++, ahead += pace) line_prefetch(ahead);
+            square_load(format, transposed, product, original, output, input, next_square, steps);
+            square_multiply(format, product, output, input, steps);
+        }
     }
 }
 
-INLINE void many_rows_multiply(Format format, bool transposed, const Product *product, const Product *original) {
+INLINE void many_rows_multiply(Format format, bool transposed, const Product *product,
+                               const Product *original) {
     _Alignas(VECTOR_BYTES) uint8_t panel[PIECE_BYTES];
     const LinearShape *shape = product->shape;
-    int piece_inputs = PIECE_STEPS / LANES * square_inputs(format), value_bytes = operand_value_bytes(format_operand(format));
+    int piece_inputs = PIECE_STEPS / LANES * square_inputs(format),
+        value_bytes = operand_value_bytes(format_operand(format));
     int64_t next_panel = stored_bytes(format, PANEL * shape->output_stride);
-    int piece_ahead = transposed || shape->input_stride != 1 ? 0 : (int)(next_panel / divide_up(shape->inputs, piece_inputs));
+    int piece_ahead = transposed || shape->input_stride != 1
+                          ? 0
+                          : (int)(next_panel / divide_up(shape->inputs, piece_inputs));
     // Laying a piece out takes about as long as a tile, and does that share of the prefetching.
     int pace = piece_ahead / ((divide_up(product->count, TILE_ROWS) + 1) * PIECE_STEPS * STRIPS);
     ROLLED for (int output = product->first; output < product->end; output += PANEL) {
@@ -58,13 +68,16 @@ INLINE void many_rows_multiply(Format format, bool transposed, const Product *pr
         ROLLED for (int input = 0; input < shape->inputs; input += piece_inputs, ahead += piece_ahead) {
             int squares = divide_up(int_min(piece_inputs, shape->inputs - input), square_inputs(format));
             piece.ahead = ahead;
-            ROLLED for (int strip = 0; strip < STRIPS; strip++) ROLLED for (int square = 0; square < squares; square++) {
+            ROLLED for (int strip = 0; strip < STRIPS; strip++)
+                ROLLED for (int square = 0; square < squares; square++) {
                 Bits steps[LANES];
                 if (!transposed)
-                    UNROLLED for (int i = 0; i < LANES / 2; i++, piece.ahead += 2 * pace) line_prefetch(piece.ahead);
-                square_load(format, transposed, product, original, output + strip * LANES, input + square * square_inputs(format), next_panel, steps);
-                UNROLLED for (int step = 0; step < LANES; step++)
-                    bits_store(panel + (square * LANES + step) * STEP_BYTES + strip * VECTOR_BYTES, steps[step]);
+                    UNROLLED for (int i = 0; i < LANES / 2; i++, piece.ahead += 2 * pace)
+                        line_prefetch(piece.ahead);
+                square_load(format, transposed, product, original, output + strip * LANES,
+                            input + square * square_inputs(format), next_panel, steps);
+                UNROLLED for (int step = 0; step < LANES; step++) bits_store(
+                    panel + (square * LANES + step) * STEP_BYTES + strip * VECTOR_BYTES, steps[step]);
             }
             piece.weights = panel;
             piece.steps = squares * LANES;
@@ -87,8 +100,8 @@ INLINE void mapped_multiply(Format format, bool transposed, const Product *origi
         many_rows_multiply(format, transposed, &product, original);
 }
 
-#define MAPPED_MULTIPLY(name, format, transposed) \
-    SHARED void name(const Product *product) {    \
+#define MAPPED_MULTIPLY(name, format, transposed)     \
+    SHARED void name(const Product *product) {        \
         mapped_multiply(format, transposed, product); \
     }
 

@@ -19,7 +19,8 @@ typedef struct {
 INLINE int operand_bytes(unsigned kinds, int width) {
     int padded = round_up(width, SLAB);
     int quantised = round_up(padded + group_count(width) * (int)sizeof(GroupSummary), VECTOR_BYTES);
-    return (kinds & OPERAND_F32 ? 4 * padded : 0) + (kinds & OPERAND_BF16 ? 2 * padded : 0) + (kinds & OPERAND_INT8 ? quantised : 0);
+    return (kinds & OPERAND_F32 ? 4 * padded : 0) + (kinds & OPERAND_BF16 ? 2 * padded : 0) +
+           (kinds & OPERAND_INT8 ? quantised : 0);
 }
 
 // An odd number of cache lines, so that the rows of a tile spread over the cache's sets.
@@ -32,7 +33,8 @@ INLINE Operands operands_take(MoeScratch *scratch, int count, int width, unsigne
 }
 
 INLINE uint8_t *operands_at(Operands operands, int row, OperandKind kind) {
-    return operands.bytes + (size_t)row * operands_stride(operands.kinds, operands.width) + operand_bytes(operands.kinds & (kind - 1), operands.width);
+    return operands.bytes + (size_t)row * operands_stride(operands.kinds, operands.width) +
+           operand_bytes(operands.kinds & (kind - 1), operands.width);
 }
 
 // Like row_load, and also zero for whole vectors past the width.
@@ -44,7 +46,8 @@ INLINE void group_quantise(int vectors, const float *values, int count, uint8_t 
     Vec group[GROUP / LANES];
     UNROLLED for (int i = 0; i < vectors; i++) group[i] = vec_load(values + i * LANES);
     if (count < vectors * LANES)
-        UNROLLED for (int i = vectors - 2; i < vectors; i++) group[i] = vec_select(vec_lanes() < count - i * LANES, group[i], 0);
+        UNROLLED for (int i = vectors - 2; i < vectors; i++) group[i] =
+            vec_select(vec_lanes() < count - i * LANES, group[i], 0);
     vectors_rotate(group, vectors);
     Vec largest[2] = {0x1p-100F, 0x1p-100F};
     UNROLLED for (int i = 0; i < vectors; i++) largest[i % 2] = vec_max(largest[i % 2], vec_abs(group[i]));
@@ -55,7 +58,8 @@ INLINE void group_quantise(int vectors, const float *values, int count, uint8_t 
         sum += rounded;
         UNALIGNED(Bytes, out + i * LANES) = CONVERT(rounded, Bytes);
     }
-    *summary = (GroupSummary){range / 127, (int32_t)bits_sum(sum - (Bits)vec_splat(ROUNDER) * (uint32_t)vectors)};
+    *summary =
+        (GroupSummary){range / 127, (int32_t)bits_sum(sum - (Bits)vec_splat(ROUNDER) * (uint32_t)vectors)};
 }
 
 SHARED void values_quantise(uint8_t *row, int width, int first, int count, const float *values) {
@@ -84,7 +88,8 @@ INLINE void operands_store_part(Operands operands, int row, int first, int count
     if (operands.kinds & OPERAND_BF16) {
         uint16_t *out = (uint16_t *)operands_at(operands, row, OPERAND_BF16) + first;
         for (int at = 0; at < count; at += SLAB)
-            bits_store(out + at, vec_pack_bf16(padded_load(values, at, count), padded_load(values, at + LANES, count)));
+            bits_store(out + at,
+                       vec_pack_bf16(padded_load(values, at, count), padded_load(values, at + LANES, count)));
     }
     if (operands.kinds & OPERAND_INT8)
         values_quantise(operands_at(operands, row, OPERAND_INT8), operands.width, first, count, values);

@@ -13,12 +13,13 @@ INLINE void piece_unpack(Format format, Piece *piece, uint8_t *unpacked) {
     const Piece packed = *piece;
     ROLLED for (size_t step = 0; step < (size_t)packed.steps; step += (size_t)run_steps)
         UNROLLED for (int strip = 0; strip < STRIPS; strip++, fetched += pace) {
-            Bits run[4];
-            line_prefetch(packed.ahead + fetched);
-            UNROLLED for (int within = 0; within < run_steps; within++) run[within] = step_load(format, &packed, step, within, strip);
-            UNROLLED for (int within = 0; within < run_steps; within++)
-                bits_store(unpacked + (step + (size_t)within) * STEP_BYTES + strip * VECTOR_BYTES, run[within]);
-        }
+        Bits run[4];
+        line_prefetch(packed.ahead + fetched);
+        UNROLLED for (int within = 0; within < run_steps; within++) run[within] =
+            step_load(format, &packed, step, within, strip);
+        UNROLLED for (int within = 0; within < run_steps; within++)
+            bits_store(unpacked + (step + (size_t)within) * STEP_BYTES + strip * VECTOR_BYTES, run[within]);
+    }
     piece->weights = unpacked;
     piece->ahead += fetched;
     piece->ahead_bytes = int_max(0, piece->ahead_bytes - (int)fetched);
@@ -38,7 +39,8 @@ INLINE void packed_piece_multiply(Format format, Piece piece) {
 
 INLINE void packed_multiply(Format format, const Product *product) {
     bool quantised = format_operand(format) == OPERAND_INT8;
-    int inputs = round_up(product->shape->inputs, SLAB), value_bytes = operand_value_bytes(format_operand(format));
+    int inputs = round_up(product->shape->inputs, SLAB),
+        value_bytes = operand_value_bytes(format_operand(format));
     int scale_bytes = quantised ? GROUP_SCALE_BYTES : 0, most_inputs = 4 * PIECE_STEPS / value_bytes;
     const uint8_t *at = product->matrix + (size_t)(product->first / PANEL) * panel_bytes(format, inputs);
     for (int output = product->first; output < product->end; output += PANEL) {

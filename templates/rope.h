@@ -30,12 +30,14 @@ INLINE void head_rotate(const RopeShape *shape, const Angles *angles, float *hea
     int pairs = shape->pairs;
     Vec firsts[MOST_ROPE_PAIRS / LANES], seconds[MOST_ROPE_PAIRS / LANES];
     for (int at = 0; at < pairs; at += LANES) {
-        Vec low = vec_load(head + (shape->interleaved ? 2 * at : at)), high = vec_load(head + (shape->interleaved ? 2 * at + LANES : pairs + at));
+        Vec low = vec_load(head + (shape->interleaved ? 2 * at : at)),
+            high = vec_load(head + (shape->interleaved ? 2 * at + LANES : pairs + at));
         firsts[at / LANES] = shape->interleaved ? vec_evens(low, high) : low;
         seconds[at / LANES] = shape->interleaved ? vec_odds(low, high) : high;
     }
     for (int at = 0, i = 0; at < pairs; at += LANES, i++) {
         row_store(head, at, pairs, vec_fma(firsts[i], angles->cosines[i], -seconds[i] * angles->sines[i]));
-        row_store(head + pairs, at, pairs, vec_fma(seconds[i], angles->cosines[i], firsts[i] * angles->sines[i]));
+        row_store(head + pairs, at, pairs,
+                  vec_fma(seconds[i], angles->cosines[i], firsts[i] * angles->sines[i]));
     }
 }

@@ -70,18 +70,23 @@ INLINE void groups_narrow(const RouterShape *shape, float *merits, float *group_
         group_merits[group] = size > 1 ? first + members[merits_best(members, size)] : first;
         *best = first;
     }
-    ROLLED for (int i = 0; i < shape->top_groups; i++) merits_strike(group_merits, merits_best(group_merits, shape->groups));
-    ROLLED for (int expert = 0; expert < shape->logits.outputs; expert++)
-        if (group_merits[expert / size] != -__builtin_inff())
-            merits[expert] = -__builtin_inff();
+    ROLLED for (int i = 0; i < shape->top_groups; i++)
+        merits_strike(group_merits, merits_best(group_merits, shape->groups));
+    ROLLED for (int expert = 0; expert < shape->logits.outputs;
+                expert++) if (group_merits[expert / size] != -__builtin_inff()) merits[expert] =
+        -__builtin_inff();
 }
 
-INLINE void router_choose(const MoeThread *thread, const RouterShape *shape, const RouterWeights *weights, const float *logits, Choice *choices) {
+INLINE void router_choose(const MoeThread *thread, const RouterShape *shape, const RouterWeights *weights,
+                          const float *logits, Choice *choices) {
     int experts = shape->logits.outputs;
     float *scores = thread->workspace, *merits = scores + rows_stride(experts), sum = 0;
     router_score(shape, logits, scores);
     for (int at = 0; at < experts; at += LANES)
-        vec_store(merits + at, vec_load(scores + at) + (shape->selection_bias ? vec_load(vector_at(thread, weights->selection_bias) + at) : 0));
+        vec_store(merits + at,
+                  vec_load(scores + at) + (shape->selection_bias
+                                               ? vec_load(vector_at(thread, weights->selection_bias) + at)
+                                               : 0));
     if (shape->groups > 1)
         groups_narrow(shape, merits, merits + rows_stride(experts));
     ROLLED for (int i = 0; i < shape->top_k; i++) {
@@ -90,16 +95,19 @@ INLINE void router_choose(const MoeThread *thread, const RouterShape *shape, con
         choices[i] = (Choice){expert, scores[expert]};
         sum += scores[expert];
     }
-    float scale = shape->renormalise ? shape->scale / (sum + shape->renormalise_epsilon + 0x1p-100F) : shape->scale;
-    ROLLED for (int i = 0; i < shape->top_k; i++)
-        choices[i].weight *= shape->expert_scales ? scale * vector_at(thread, weights->expert_scales)[choices[i].expert] : scale;
+    float scale =
+        shape->renormalise ? shape->scale / (sum + shape->renormalise_epsilon + 0x1p-100F) : shape->scale;
+    ROLLED for (int i = 0; i < shape->top_k; i++) choices[i].weight *=
+        shape->expert_scales ? scale * vector_at(thread, weights->expert_scales)[choices[i].expert] : scale;
 }
 
-INLINE Routing router_route(MoeThread *thread, const RouterShape *shape, const RouterWeights *weights, Operands inputs, const Routing *dense) {
+INLINE Routing router_route(MoeThread *thread, const RouterShape *shape, const RouterWeights *weights,
+                            Operands inputs, const Routing *dense) {
     Rows logits = linear_project(thread, &shape->logits, &weights->logits, inputs, dense);
     phase_end(thread, PART_ROUTER);
-    Choice *choices = scratch_take(&thread->shared, (size_t)thread->rows * (size_t)shape->top_k, sizeof(Choice));
-    TEAM_FOR(thread, row, thread->rows)
+    Choice *choices =
+        scratch_take(&thread->shared, (size_t)thread->rows * (size_t)shape->top_k, sizeof(Choice));
+    TEAM_FOR (thread, row, thread->rows)
         router_choose(thread, shape, weights, rows_at(logits, row), choices + row * shape->top_k);
     phase_end(thread, PART_ROUTER);
     return routing_group(thread, choices, shape->logits.outputs, shape->top_k);

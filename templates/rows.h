@@ -14,7 +14,8 @@ INLINE int rows_stride(int width) {
 }
 
 INLINE Rows rows_take(MoeThread *thread, int count, int width) {
-    return (Rows){scratch_take(&thread->shared, (size_t)count, (size_t)rows_stride(width) * sizeof(float)), rows_stride(width)};
+    return (Rows){scratch_take(&thread->shared, (size_t)count, (size_t)rows_stride(width) * sizeof(float)),
+                  rows_stride(width)};
 }
 
 INLINE float *rows_at(Rows rows, int row) {
@@ -70,7 +71,8 @@ typedef struct {
 } NormWeights;
 
 // Returns the normed row: `out`, which may be `row`, or else `row` itself if there is no norm.
-INLINE const float *row_norm(const MoeThread *thread, const NormShape *shape, const NormWeights *weights, const float *row, float *out) {
+INLINE const float *row_norm(const MoeThread *thread, const NormShape *shape, const NormWeights *weights,
+                             const float *row, float *out) {
     if (shape->kind == NORM_NONE)
         return row;
     int width = shape->width;
@@ -95,7 +97,15 @@ INLINE const float *row_norm(const MoeThread *thread, const NormShape *shape, co
     return out;
 }
 
-typedef enum { ACT_NONE, ACT_SILU, ACT_RELU, ACT_GELU, ACT_GELU_TANH, ACT_TANH, ACT_CLAMPED_SWIGLU } Activation;
+typedef enum {
+    ACT_NONE,
+    ACT_SILU,
+    ACT_RELU,
+    ACT_GELU,
+    ACT_GELU_TANH,
+    ACT_TANH,
+    ACT_CLAMPED_SWIGLU
+} Activation;
 
 INLINE Vec vec_activate(Activation activation, Vec value) {
     switch (activation) {

@@ -15,8 +15,11 @@ INLINE void table_add(const MoeThread *thread, const Table *table, int64_t row, 
     const uint8_t *values = thread->step->weights + table->address;
     int at = 0;
     for (; table->stride == 1 && at + LANES <= table->width; at += LANES)
-        vec_store(sum + at, vec_load(sum + at) + run_load(table->format, values + stored_bytes(table->format, row * table->row_stride + at)));
-    ROLLED for (; at < table->width; at++) sum[at] += value_widen(table->format, values, row * table->row_stride + at * table->stride);
+        vec_store(sum + at, vec_load(sum + at) +
+                                run_load(table->format,
+                                         values + stored_bytes(table->format, row * table->row_stride + at)));
+    ROLLED for (; at < table->width; at++) sum[at] +=
+        value_widen(table->format, values, row * table->row_stride + at * table->stride);
 }
 
 INLINE void pass_begin(MoeThread *thread) {
@@ -29,23 +32,24 @@ INLINE void tokens_embed(MoeThread *thread, const Table *table, int vocabulary, 
     pass_begin(thread);
     Rows x = rows_take(thread, thread->rows, table->width);
     thread->x = x.values;
-    TEAM_FOR(thread, row, thread->rows) {
+    TEAM_FOR (thread, row, thread->rows) {
         float *sum = memset(rows_at(x, row), 0, (size_t)x.stride * sizeof(float));
-        ROLLED for (int channel = 0; channel < channels; channel++)
-            table_add(thread, table, (int64_t)channel * vocabulary + thread->step->rows[row].tokens[channel], sum);
+        ROLLED for (int channel = 0; channel < channels; channel++) table_add(
+            thread, table, (int64_t)channel * vocabulary + thread->step->rows[row].tokens[channel], sum);
         row_scale(sum, sum, table->width, scale);
     }
     phase_end(thread, PART_ROWS);
 }
 
 INLINE void positions_add(MoeThread *thread, const Table *table) {
-    TEAM_FOR(thread, row, thread->rows)
-        table_add(thread, table, thread->step->rows[row].position, rows_at(stream_rows(thread, table->width), row));
+    TEAM_FOR (thread, row, thread->rows)
+        table_add(thread, table, thread->step->rows[row].position,
+                  rows_at(stream_rows(thread, table->width), row));
     phase_end(thread, PART_ROWS);
 }
 
 INLINE void stream_norm(MoeThread *thread, const NormShape *shape, const NormWeights *weights) {
-    TEAM_FOR(thread, row, thread->rows) {
+    TEAM_FOR (thread, row, thread->rows) {
         float *x = rows_at(stream_rows(thread, shape->width), row);
         row_norm(thread, shape, weights, x, x);
     }
@@ -59,17 +63,20 @@ SHARED void outputs_keep(MoeThread *thread, int hidden) {
     Rows all = stream_rows(thread, hidden), kept = rows_take(thread, thread->step->output_count, hidden);
     thread->x = kept.values;
     thread->rows = thread->step->output_count;
-    TEAM_FOR(thread, row, thread->rows)
-        memcpy(rows_at(kept, row), rows_at(all, thread->step->outputs[row].row), (size_t)all.stride * sizeof(float));
+    TEAM_FOR (thread, row, thread->rows)
+        memcpy(rows_at(kept, row), rows_at(all, thread->step->outputs[row].row),
+               (size_t)all.stride * sizeof(float));
     phase_end(thread, PART_ROWS);
 }
 
 // activation(linear(inputs)), as operands of the given kinds.
-INLINE Operands linear_activate(MoeThread *thread, const LinearShape *shape, const LinearWeights *weights, Operands inputs, const Routing *dense, Activation activation, unsigned kinds) {
+INLINE Operands linear_activate(MoeThread *thread, const LinearShape *shape, const LinearWeights *weights,
+                                Operands inputs, const Routing *dense, Activation activation,
+                                unsigned kinds) {
     Rows outputs = linear_project(thread, shape, weights, inputs, dense);
     phase_end(thread, PART_PROJECTIONS);
     Operands activated = operands_take(&thread->shared, thread->rows, shape->outputs, kinds);
-    TEAM_FOR(thread, row, thread->rows) {
+    TEAM_FOR (thread, row, thread->rows) {
         float *values = rows_at(outputs, row);
         for (int at = 0; at < shape->outputs; at += LANES)
             vec_store(values + at, vec_activate(activation, vec_load(values + at)));
@@ -93,20 +100,23 @@ typedef struct {
 
 INLINE void head_block(MoeThread *thread, const HeadShape *shape, const HeadWeights *weights) {
     outputs_keep(thread, shape->block.hidden);
-    Block block = block_begin(thread, &shape->block, &weights->block, linear_operand(shape->transform.multiply ? &shape->transform : &shape->logits));
+    Block block = block_begin(thread, &shape->block, &weights->block,
+                              linear_operand(shape->transform.multiply ? &shape->transform : &shape->logits));
     block_read(thread, &block);
     Linear linear = {&shape->logits, &weights->logits, block.inputs, NULL};
     if (shape->transform.multiply)
-        linear.inputs = linear_activate(thread, &shape->transform, &weights->transform, block.inputs, &block.dense, shape->activation, linear_operand(&shape->logits));
+        linear.inputs = linear_activate(thread, &shape->transform, &weights->transform, block.inputs,
+                                        &block.dense, shape->activation, linear_operand(&shape->logits));
     Tasks tasks = tasks_plan(thread, &shape->logits, &block.dense, PANEL, block.dense.batch_count);
-    TEAM_FOR(thread, number, tasks.count) {
+    TEAM_FOR (thread, number, tasks.count) {
         Task task = task_numbered(&tasks, number);
         Rows sums = task_sums(thread, task, 0);
         task_multiply(thread, &linear, task, sums, following_address(thread, &linear, &tasks, number));
         for (int i = 0; i < task.batch->count; i++)
             for (int at = task.first; at < task.end; at += LANES)
                 row_store(thread->step->outputs[task.batch->first + i].logits, at, shape->logits.outputs,
-                          vec_softcap(vec_load(rows_at(sums, i) + (at - task.first)) * shape->scale, shape->softcap));
+                          vec_softcap(vec_load(rows_at(sums, i) + (at - task.first)) * shape->scale,
+                                      shape->softcap));
     }
     linear_count(thread, &shape->logits, &block.dense);
     phase_end(thread, PART_HEAD);

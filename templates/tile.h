@@ -45,7 +45,8 @@ INLINE Bits step_load(Format format, const Piece *piece, size_t first, int withi
     }
     if (format == FORMAT_Q4) {
         size_t run = first / 2;
-        const uint8_t *numbers = piece->weights + (size_t)piece->steps / 2 * STEP_BYTES + run * LANES + strip * 4;
+        const uint8_t *numbers =
+            piece->weights + (size_t)piece->steps / 2 * STEP_BYTES + run * LANES + strip * 4;
         const uint8_t *tables[4];
         UNROLLED for (int i = 0; i < 4; i++) tables[i] = piece->tables + (size_t)numbers[i] * Q4_LEVELS;
         return bytes_lookup(tables, bits_load(weights + run * STEP_BYTES) >> (4 * within) & 0x0F0F0F0F);
@@ -74,18 +75,23 @@ INLINE const GroupSummary *tile_summary(const Piece *piece, Tile tile, int row) 
 }
 
 INLINE void tile_start(OperandKind kind, const Piece *piece, Tile tile, Vec sums[][STRIPS]) {
-    UNROLLED for (int row = 0; row < tile.rows; row++) UNROLLED for (int strip = 0; strip < tile.strips; strip++)
-        sums[row][strip] = kind == OPERAND_INT8 ? (Vec)dot_int8_start(tile_summary(piece, tile, row)->sum) : 0;
+    UNROLLED for (int row = 0; row < tile.rows; row++)
+        UNROLLED for (int strip = 0; strip < tile.strips; strip++) sums[row][strip] =
+            kind == OPERAND_INT8 ? (Vec)dot_int8_start(tile_summary(piece, tile, row)->sum) : 0;
     if (kind != OPERAND_INT8 && piece->continues)
-        UNROLLED for (int row = 0; row < tile.rows; row++) UNROLLED for (int strip = 0; strip < tile.strips; strip++)
-            sums[row][strip] = vec_load(tile_sums_at(piece, tile, row, strip));
+        UNROLLED for (int row = 0; row < tile.rows; row++)
+            UNROLLED for (int strip = 0; strip < tile.strips; strip++) sums[row][strip] =
+                vec_load(tile_sums_at(piece, tile, row, strip));
 }
 
 INLINE void tile_scale(const Piece *piece, Tile tile, Vec sums[][STRIPS], bool continues) {
-    UNROLLED for (int row = 0; row < tile.rows; row++) UNROLLED for (int strip = 0; strip < tile.strips; strip++) {
-        Vec scales = vec_from_bf16(UNALIGNED(Halves, piece->scales + (tile.first_strip + strip) * sizeof(Halves)));
+    UNROLLED for (int row = 0; row < tile.rows; row++)
+        UNROLLED for (int strip = 0; strip < tile.strips; strip++) {
+        Vec scales =
+            vec_from_bf16(UNALIGNED(Halves, piece->scales + (tile.first_strip + strip) * sizeof(Halves)));
         Vec earlier = continues ? vec_load(tile_sums_at(piece, tile, row, strip)) : 0;
-        sums[row][strip] = vec_fma(CONVERT((Ints)sums[row][strip], Vec) * scales, tile_summary(piece, tile, row)->scale, earlier);
+        sums[row][strip] = vec_fma(CONVERT((Ints)sums[row][strip], Vec) * scales,
+                                   tile_summary(piece, tile, row)->scale, earlier);
     }
 }
 
@@ -94,45 +100,56 @@ INLINE void tile_finish(OperandKind kind, const Piece *piece, Tile tile, Vec sum
         tile_scale(piece, tile, sums, true);
     else if (kind == OPERAND_INT8)
         tile_scale(piece, tile, sums, false);
-    UNROLLED for (int row = 0; row < tile.rows; row++) UNROLLED for (int strip = 0; strip < tile.strips; strip++)
-        vec_store(tile_sums_at(piece, tile, row, strip), sums[row][strip]);
+    UNROLLED for (int row = 0; row < tile.rows; row++)
+        UNROLLED for (int strip = 0; strip < tile.strips; strip++)
+            vec_store(tile_sums_at(piece, tile, row, strip), sums[row][strip]);
 }
 
 // Prefetching moves on by `pace` bytes for each vector of weights.
 INLINE void tile_multiply(Format format, const Piece *piece, Tile tile, const uint8_t *ahead, size_t pace) {
     OperandKind kind = format_operand(format);
     int run_steps = format_run_steps(format), vectors = run_steps * tile.strips;
-    int prefetches = tile.rows == TILE_ROWS && run_steps == 1 ? divide_up(vectors, 2) : format == FORMAT_Q4 ? vectors / 2 : vectors;
+    int prefetches = tile.rows == TILE_ROWS && run_steps == 1 ? divide_up(vectors, 2)
+                     : format == FORMAT_Q4                    ? vectors / 2
+                                                              : vectors;
     const uint8_t *inputs[TILE_ROWS];
     Vec sums[TILE_ROWS][STRIPS];
-    UNROLLED for (int row = 0; row < tile.rows; row++) inputs[row] = piece->rows[tile.first_row + row] + piece->offset;
+    UNROLLED for (int row = 0; row < tile.rows; row++) inputs[row] =
+        piece->rows[tile.first_row + row] + piece->offset;
     tile_start(kind, piece, tile, sums);
     size_t step = 0;
     ROLLED do {
-        UNROLLED for (int i = 0; i < prefetches; i++, ahead += pace * (size_t)(vectors / prefetches)) line_prefetch(ahead);
+        UNROLLED for (int i = 0; i < prefetches; i++, ahead += pace * (size_t)(vectors / prefetches))
+            line_prefetch(ahead);
         UNROLLED for (int within = 0; within < run_steps; within++) {
             Bits weights[STRIPS];
-            UNROLLED for (int strip = 0; strip < tile.strips; strip++) weights[strip] = step_load(format, piece, step, within, tile.first_strip + strip);
-            UNROLLED for (int row = 0; row < tile.rows; row++) UNROLLED for (int strip = 0; strip < tile.strips; strip++)
-                sums[row][strip] = step_multiply(kind, sums[row][strip], weights[strip], inputs[row] + 4 * (step + (size_t)within));
+            UNROLLED for (int strip = 0; strip < tile.strips; strip++) weights[strip] =
+                step_load(format, piece, step, within, tile.first_strip + strip);
+            UNROLLED for (int row = 0; row < tile.rows; row++)
+                UNROLLED for (int strip = 0; strip < tile.strips; strip++) sums[row][strip] = step_multiply(
+                    kind, sums[row][strip], weights[strip], inputs[row] + 4 * (step + (size_t)within));
         }
         step += (size_t)run_steps;
-    } while (step < (size_t)piece->steps);
+    }
+    while (step < (size_t)piece->steps)
+        ;
     tile_finish(kind, piece, tile, sums);
 }
 
 // All four strips for `rows` rows, in as many tiles as the registers ask for.
-INLINE void tiles_multiply(Format format, const Piece *piece, int first_row, int rows, const uint8_t *ahead, size_t pace) {
+INLINE void tiles_multiply(Format format, const Piece *piece, int first_row, int rows, const uint8_t *ahead,
+                           size_t pace) {
     int strips = TILE_SUMS / rows >= 4 ? 4 : TILE_SUMS / rows >= 2 ? 2 : 1;
     ROLLED for (int strip = 0; strip < STRIPS; strip += strips)
-        tile_multiply(format, piece, (Tile){first_row, rows, strip, strips}, ahead + pace * (size_t)(strip * piece->steps), pace);
+        tile_multiply(format, piece, (Tile){first_row, rows, strip, strips},
+                      ahead + pace * (size_t)(strip * piece->steps), pace);
 }
 
 // A tile for any count of rows below `limit`.
-INLINE void remainder_multiply(Format format, const Piece *piece, int first_row, int limit, const uint8_t *ahead, size_t pace) {
-    UNROLLED for (int rows = 1; rows < limit; rows++)
-        if (piece->count - first_row == rows)
-            tiles_multiply(format, piece, first_row, rows, ahead, pace);
+INLINE void remainder_multiply(Format format, const Piece *piece, int first_row, int limit,
+                               const uint8_t *ahead, size_t pace) {
+    UNROLLED for (int rows = 1; rows < limit; rows++) if (piece->count - first_row == rows)
+        tiles_multiply(format, piece, first_row, rows, ahead, pace);
 }
 
 INLINE size_t piece_pace(const Piece *piece, int tiles) {
@@ -142,7 +159,8 @@ INLINE size_t piece_pace(const Piece *piece, int tiles) {
 // Gathered rows are out of the hardware prefetcher's sight.
 INLINE void rows_prefetch(OperandKind kind, const Piece *piece, int first_row) {
     for (int row = first_row; row < int_min(first_row + TILE_ROWS, piece->count); row++) {
-        UNROLLED for (int line = 0; line < 4 * PIECE_STEPS; line += VECTOR_BYTES) __builtin_prefetch(piece->rows[row] + piece->offset + line);
+        UNROLLED for (int line = 0; line < 4 * PIECE_STEPS; line += VECTOR_BYTES)
+            __builtin_prefetch(piece->rows[row] + piece->offset + line);
         if (kind == OPERAND_INT8)
             __builtin_prefetch(piece->rows[row] + piece->summary_offset);
     }

@@ -18,29 +18,37 @@ const char *stack_constant(const Stack *stack, const char *name) {
 
 static const char *mlp_formula(const Mlp *mlp) {
     static const char *const NAMES[] = {"", "silu", "relu", "gelu", "gelu", "tanh", "clamped_silu"};
-    return text_format(mlp->gate.count ? "down(%s(gate h) * up h)" : "down(%s(up h))", NAMES[mlp->activation]);
+    return text_format(mlp->gate.count ? "down(%s(gate h) * up h)" : "down(%s(up h))",
+                       NAMES[mlp->activation]);
 }
 
 static Spelling feed_forward_spelling(const FeedForward *part) {
     const Mlp *experts = &part->experts, *dense = &part->dense;
     if (!experts->up.count)
-        return (Spelling){"FeedForward", "feed_forward_block", text_format("%d", dense->up.outputs), &dense->up, mlp_formula(dense)};
-    return (Spelling){"FeedForward", "feed_forward_block", text_format("%dx%d", experts->up.count, experts->up.outputs), &experts->up,
-                      text_format("the weighted sum of %s over the best %d of %d experts%s%s", mlp_formula(experts), part->router.top_k,
-                                  experts->up.count, dense->up.count ? ", plus a dense MLP" : "", part->bypass.count ? ", plus tanh(bypass h)" : "")};
+        return (Spelling){"FeedForward", "feed_forward_block", text_format("%d", dense->up.outputs),
+                          &dense->up, mlp_formula(dense)};
+    return (Spelling){"FeedForward", "feed_forward_block",
+                      text_format("%dx%d", experts->up.count, experts->up.outputs), &experts->up,
+                      text_format("the weighted sum of %s over the best %d of %d experts%s%s",
+                                  mlp_formula(experts), part->router.top_k, experts->up.count,
+                                  dense->up.count ? ", plus a dense MLP" : "",
+                                  part->bypass.count ? ", plus tanh(bypass h)" : "")};
 }
 
 static Spelling attention_spelling(const Stack *stack, const Block *block) {
     const Attention *part = &block->attention;
     const char *seen = block->kind == BLOCK_CROSS_ATTENTION ? "the encoder's output"
                        : stack->bidirectional               ? "all positions"
-                       : part->window                       ? text_format("the last %d positions", part->window)
-                                                            : "the positions so far";
+                       : part->window ? text_format("the last %d positions", part->window)
+                                      : "the positions so far";
     const char *experts = part->router.top_k ? text_format("%dx", part->query.count) : "";
     return (Spelling){"Attention", part->latent.rank ? "latent_attention_block" : "attention_block",
                       text_format("%s%dx%d", experts, part->heads, part->head_dim), &part->output,
-                      text_format("output(%sattention of query h over %s)%s", part->latent.rank ? "latent " : "", seen,
-                                  part->router.top_k ? text_format(", for the best %d of %d experts", part->router.top_k, part->query.count) : "")};
+                      text_format("output(%sattention of query h over %s)%s",
+                                  part->latent.rank ? "latent " : "", seen,
+                                  part->router.top_k ? text_format(", for the best %d of %d experts",
+                                                                   part->router.top_k, part->query.count)
+                                                     : "")};
 }
 
 static Spelling block_spelling(const Stack *stack, const Block *block) {
@@ -49,10 +57,13 @@ static Spelling block_spelling(const Stack *stack, const Block *block) {
     if (block_is_feed_forward(block))
         return feed_forward_spelling(&block->feed_forward);
     if (block->kind == BLOCK_SHORT_CONVOLUTION)
-        return (Spelling){"ShortConvolution", "short_convolution_block", text_format("%d", block->short_convolution.output.inputs),
-                          &block->short_convolution.input, "output(c * convolution(b * v)), with b, c and v from input h"};
+        return (Spelling){"ShortConvolution", "short_convolution_block",
+                          text_format("%d", block->short_convolution.output.inputs),
+                          &block->short_convolution.input,
+                          "output(c * convolution(b * v)), with b, c and v from input h"};
     const DeltaRule *rule = &block->delta_rule;
-    return (Spelling){"DeltaRule", "delta_rule_block", text_format("%dx%dx%d", rule->value_heads, rule->key_dim, rule->value_dim), &rule->qkv,
+    return (Spelling){"DeltaRule", "delta_rule_block",
+                      text_format("%dx%dx%d", rule->value_heads, rule->key_dim, rule->value_dim), &rule->qkv,
                       "output(norm(delta_rule(silu(convolution(qkv h)))) * silu(gate h))"};
 }
 
@@ -65,17 +76,21 @@ static Values block_values(const Plan *plan, const Stack *stack, const Block *bl
     values_add_group(&values, "block", frame);
     if (block_is_attention(block)) {
         initialiser_add(&values.shape, "cache", CACHES[state->cache]);
-        initialiser_add(&values.shape, "cache_kind", state->kind == OPERAND_F32 ? "OPERAND_F32" : "OPERAND_BF16");
+        initialiser_add(&values.shape, "cache_kind",
+                        state->kind == OPERAND_F32 ? "OPERAND_F32" : "OPERAND_BF16");
     }
-    initialiser_add_int(&values.weights, block_is_attention(block) ? "cache_offset" : "state_offset", (int64_t)state->offset);
+    initialiser_add_int(&values.weights, block_is_attention(block) ? "cache_offset" : "state_offset",
+                        (int64_t)state->offset);
     values_add_fields(&values, plan, block_fields(block), block_part(block), state);
     return values;
 }
 
-static const char *function_name(const BlockFunctions *written, const Plan *plan, const Stack *stack, const Block *block, const Spelling *spelling) {
+static const char *function_name(const BlockFunctions *written, const Plan *plan, const Stack *stack,
+                                 const Block *block, const Spelling *spelling) {
     const char *name = text_format("%s%s%s_%s_%s", stack->bidirectional ? "encoder_" : "",
-                                   block_is_attention(block) && block->attention.window ? "sliding_" : "", block_kind_name(block->kind),
-                                   spelling->sizes, format_word(plan_of_linear(plan, spelling->largest)->format));
+                                   block_is_attention(block) && block->attention.window ? "sliding_" : "",
+                                   block_kind_name(block->kind), spelling->sizes,
+                                   format_word(plan_of_linear(plan, spelling->largest)->format));
     int namesakes = 0;
     for (int i = 0; i < written->count; i++)
         namesakes += text_starts_with(written->functions[i].name, name);
@@ -84,16 +99,20 @@ static const char *function_name(const BlockFunctions *written, const Plan *plan
 
 static void function_emit(FILE *out, const Block *block, const Spelling *spelling, BlockFunction function) {
     fprintf(out, "static const %sShape %s_shape = %s;\n\n", spelling->type, function.name, function.shape);
-    fprintf(out, block->post_norm.kind ? "// x += norm(%s), where h = %s\n" : "// x += %s, where h = %s\n", spelling->formula, block->pre_norm.kind ? "norm(x)" : "x");
-    fprintf(out, "SHARED void %s(MoeThread *thread, const %sWeights *weights) {\n", function.name, spelling->type);
+    fprintf(out, block->post_norm.kind ? "// x += norm(%s), where h = %s\n" : "// x += %s, where h = %s\n",
+            spelling->formula, block->pre_norm.kind ? "norm(x)" : "x");
+    fprintf(out, "SHARED void %s(MoeThread *thread, const %sWeights *weights) {\n", function.name,
+            spelling->type);
     fprintf(out, "    %s(thread, &%s_shape, weights);\n}\n\n", spelling->kernel, function.name);
     if (block->kind != BLOCK_CROSS_ATTENTION)
         return;
-    fprintf(out, "SHARED void %s_prepare(MoeThread *thread, const AttentionWeights *weights) {\n", function.name);
+    fprintf(out, "SHARED void %s_prepare(MoeThread *thread, const AttentionWeights *weights) {\n",
+            function.name);
     fprintf(out, "    cross_attention_prepare(thread, &%s_shape, weights);\n}\n\n", function.name);
 }
 
-BlockCall block_emit(FILE *out, BlockFunctions *written, const Plan *plan, const Stack *stack, const Block *block) {
+BlockCall block_emit(FILE *out, BlockFunctions *written, const Plan *plan, const Stack *stack,
+                     const Block *block) {
     Spelling spelling = block_spelling(stack, block);
     Values values = block_values(plan, stack, block);
     const char *shape = initialiser_text(&values.shape);
@@ -105,5 +124,6 @@ BlockCall block_emit(FILE *out, BlockFunctions *written, const Plan *plan, const
         function_emit(out, block, &spelling, function);
         APPEND(written->functions, written->count, function);
     }
-    return (BlockCall){block, written->functions[known].name, text_format("%sWeights", spelling.type), initialiser_text(&values.weights)};
+    return (BlockCall){block, written->functions[known].name, text_format("%sWeights", spelling.type),
+                       initialiser_text(&values.weights)};
 }

@@ -21,7 +21,8 @@ typedef struct {
 } BlockCall;
 
 // Writes the block's function, unless an earlier block has the same shape.
-BlockCall block_emit(FILE *out, BlockFunctions *written, const Plan *plan, const Stack *stack, const Block *block);
+BlockCall block_emit(FILE *out, BlockFunctions *written, const Plan *plan, const Stack *stack,
+                     const Block *block);
 
 // "HIDDEN", or "ENCODER_HIDDEN".
 const char *stack_constant(const Stack *stack, const char *name);

@@ -64,7 +64,8 @@ const char *initialiser_text(const Initialiser *initialiser) {
     for (int i = 0; i < initialiser->count; i++) {
         const char *item = initialiser->items[i];
         // Plain values fill their lines; a structure has a line of its own.
-        bool alone = strchr(item, '{'), fits = line && (size_t)(to - line) + strlen(item) < LINE_COLUMNS - INDENT;
+        bool alone = strchr(item, '{'),
+             fits = line && (size_t)(to - line) + strlen(item) < LINE_COLUMNS - INDENT;
         if (broken && (alone || !fits)) {
             to = indented_append(to, i ? ",\n" : "\n");
             line = alone ? NULL : to;

@@ -14,7 +14,8 @@ void section_emit(FILE *out, const char *title) {
     fprintf(out, "// ---- %s ----\n\n", title);
 }
 
-static StackCalls stack_blocks_emit(FILE *out, BlockFunctions *written, const Plan *plan, const Stack *stack) {
+static StackCalls stack_blocks_emit(FILE *out, BlockFunctions *written, const Plan *plan,
+                                    const Stack *stack) {
     StackCalls calls = {stack, allocate((size_t)stack->layer_count, sizeof(BlockCall *))};
     for (int layer = 0; layer < stack->layer_count; layer++) {
         calls.calls[layer] = NEW_ARRAY(BlockCall, stack->layers[layer].block_count);
@@ -32,7 +33,8 @@ static const char *weights_name(const Stack *stack, int layer, const Block *bloc
     int namesakes = 0;
     for (const Block *earlier = stack->layers[layer].blocks; earlier < block; earlier++)
         namesakes += earlier->kind == block->kind;
-    return text_format("%s_%s%s", layer_name(stack, layer), block_kind_name(block->kind), namesakes ? text_format("_%d", namesakes + 1) : "");
+    return text_format("%s_%s%s", layer_name(stack, layer), block_kind_name(block->kind),
+                       namesakes ? text_format("_%d", namesakes + 1) : "");
 }
 
 static void layer_emit(FILE *out, const Plan *plan, StackCalls calls, int index) {
@@ -40,9 +42,11 @@ static void layer_emit(FILE *out, const Plan *plan, StackCalls calls, int index)
     const Layer *layer = &stack->layers[index];
     const char *name = layer_name(stack, index);
     if (layer->positions.tensor)
-        fprintf(out, "// %s\nstatic const Table %s_positions = %s;\n\n", text_for_comment(layer->positions.tensor->name), name, table_text(plan, &layer->positions));
+        fprintf(out, "// %s\nstatic const Table %s_positions = %s;\n\n",
+                text_for_comment(layer->positions.tensor->name), name, table_text(plan, &layer->positions));
     for (const BlockCall *call = calls.calls[index]; call < calls.calls[index] + layer->block_count; call++)
-        fprintf(out, "// %s\nstatic const %s %s = %s;\n\n", text_for_comment(call->block->name), call->weights_type, weights_name(stack, index, call->block), call->weights);
+        fprintf(out, "// %s\nstatic const %s %s = %s;\n\n", text_for_comment(call->block->name),
+                call->weights_type, weights_name(stack, index, call->block), call->weights);
     fprintf(out, "// %s\nstatic void %s(MoeThread *thread) {\n", text_for_comment(layer->name), name);
     if (layer->positions.tensor)
         fprintf(out, "    positions_add(thread, &%s_positions);\n", name);
@@ -57,10 +61,12 @@ static void layer_emit(FILE *out, const Plan *plan, StackCalls calls, int index)
 }
 
 static void stack_pass_begin(FILE *out, const Plan *plan, const Stack *stack, const char *pass) {
-    fprintf(out, "// %s\nstatic const Table %s_embedding = %s;\n\n", text_for_comment(stack->embedding.tensor->name), pass, table_text(plan, &stack->embedding));
+    fprintf(out, "// %s\nstatic const Table %s_embedding = %s;\n\n",
+            text_for_comment(stack->embedding.tensor->name), pass, table_text(plan, &stack->embedding));
     fprintf(out, "static void %s(MoeThread *thread) {\n", pass);
-    fprintf(out, "    tokens_embed(thread, &%s_embedding, %s, %s, %s);\n", pass, stack_constant(stack, "VOCABULARY"),
-            stack_constant(stack, "CHANNELS"), float_text(stack->embedding_scale));
+    fprintf(out, "    tokens_embed(thread, &%s_embedding, %s, %s, %s);\n", pass,
+            stack_constant(stack, "VOCABULARY"), stack_constant(stack, "CHANNELS"),
+            float_text(stack->embedding_scale));
     for (int layer = 0; layer < stack->layer_count; layer++)
         fprintf(out, "    %s(thread);\n", layer_name(stack, layer));
 }
@@ -90,7 +96,8 @@ static void encode_emit(FILE *out, const Plan *plan, const Stack *encoder, Stack
         for (int i = 0; i < decoder.stack->layers[layer].block_count; i++) {
             const BlockCall *call = &decoder.calls[layer][i];
             if (call->block->kind == BLOCK_CROSS_ATTENTION)
-                fprintf(out, "    %s_prepare(thread, &%s);\n", call->function, weights_name(decoder.stack, layer, call->block));
+                fprintf(out, "    %s_prepare(thread, &%s);\n", call->function,
+                        weights_name(decoder.stack, layer, call->block));
         }
     fputs("}\n\n", out);
 }
@@ -105,10 +112,12 @@ static void spout_emit(FILE *out, const Plan *plan, const Spout *spout, StackCal
     fprintf(out, "static const LinearShape spout_shapes[] = %s;\n\n", initialiser_text(&steps.shape));
     fprintf(out, "static const LinearWeights spout_weights[] = %s;\n\n", initialiser_text(&steps.weights));
     fputs("static void spout(MoeThread *thread) {\n", out);
-    fprintf(out, "    const float *spouted = spout_run(thread, spout_shapes, spout_weights, %d);\n", spout->step_count);
+    fprintf(out, "    const float *spouted = spout_run(thread, spout_shapes, spout_weights, %d);\n",
+            spout->step_count);
     for (int layer = 0; layer < decoder.stack->layer_count; layer++) {
         const BlockCall *call = decoder.calls[layer];
-        fprintf(out, "    spout_store(thread, &%s_shape, &%s, spouted, %d);\n", call->function, weights_name(decoder.stack, layer, call->block), layer);
+        fprintf(out, "    spout_store(thread, &%s_shape, &%s, spouted, %d);\n", call->function,
+                weights_name(decoder.stack, layer, call->block), layer);
     }
     fputs("}\n\n", out);
 }

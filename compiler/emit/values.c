@@ -9,7 +9,8 @@
 enum { VECTOR_LANES = 16 };
 
 const char *format_word(Format format) {
-    static const char *const WORDS[] = {"f32", "bf16", "f16", "fp8", "mxfp4", "panel_f32", "panel_bf16", "q8", "q6", "q4"};
+    static const char *const WORDS[] = {"f32",       "bf16",       "f16", "fp8", "mxfp4",
+                                        "panel_f32", "panel_bf16", "q8",  "q6",  "q4"};
     return WORDS[format];
 }
 
@@ -45,7 +46,9 @@ Values linear_values(const Plan *plan, const Linear *linear) {
         return values;
     const LinearPlan *planned = plan_of_linear(plan, linear);
     bool transposed = planned->input_stride > 1 && planned->output_stride <= 2;
-    initialiser_add(&values.shape, "multiply", text_format("multiply_%s%s", format_word(planned->format), transposed ? "_transposed" : ""));
+    initialiser_add(
+        &values.shape, "multiply",
+        text_format("multiply_%s%s", format_word(planned->format), transposed ? "_transposed" : ""));
     initialiser_add(&values.shape, "format", format_constant(planned->format));
     initialiser_add_int(&values.shape, "outputs", linear->outputs);
     initialiser_add_int(&values.shape, "inputs", linear->inputs);
@@ -96,7 +99,9 @@ static Values rope_values(const Rope *rope) {
     initialiser_add_int(&values.shape, "pairs", rope->pairs);
     initialiser_add_float(&values.shape, "scale", rope->scale);
     initialiser_add_flag(&values.shape, "interleaved", rope->interleaved);
-    initialiser_add(&values.shape, "frequencies", text_format("(const float[%d])%s", round_up(rope->pairs, VECTOR_LANES), initialiser_text(&frequencies)));
+    initialiser_add(&values.shape, "frequencies",
+                    text_format("(const float[%d])%s", round_up(rope->pairs, VECTOR_LANES),
+                                initialiser_text(&frequencies)));
     return values;
 }
 
@@ -128,7 +133,8 @@ void values_add_group(Values *values, const char *name, Values group) {
     initialiser_add(&values->weights, name, initialiser_text(&group.weights));
 }
 
-void values_add_fields(Values *values, const Plan *plan, const Field *fields, const void *structure, const StatePlan *state) {
+void values_add_fields(Values *values, const Plan *plan, const Field *fields, const void *structure,
+                       const StatePlan *state) {
     for (const Field *field = fields; field->name; field++) {
         const void *part = field_in(field, structure);
         Values group = {0};
@@ -150,7 +156,8 @@ void values_add_fields(Values *values, const Plan *plan, const Field *fields, co
             break;
         case FIELD_GROUP:
             values_add_fields(&group, plan, field->fields, part, state);
-            group.shape.count = group.weights.count ? group.shape.count : 0; // With no weights, the block lacks it.
+            group.shape.count =
+                group.weights.count ? group.shape.count : 0; // With no weights, the block lacks it.
             break;
         case FIELD_LINEAR:
         case FIELD_PRECISE_LINEAR:

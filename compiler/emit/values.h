@@ -10,7 +10,8 @@ typedef struct {
     Initialiser shape, weights;
 } Values;
 
-void values_add_fields(Values *values, const Plan *plan, const Field *fields, const void *structure, const StatePlan *state);
+void values_add_fields(Values *values, const Plan *plan, const Field *fields, const void *structure,
+                       const StatePlan *state);
 void values_add_group(Values *values, const char *name, Values group);
 
 Values linear_values(const Plan *plan, const Linear *linear);

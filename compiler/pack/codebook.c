@@ -43,10 +43,12 @@ static void codebook_index(Codebook *codebook) {
     for (int table = 0; table < Q4_TABLES; table++) {
         const uint8_t *levels = codebook->levels[table];
         for (int value = 0, level = 0; value < 256; value++) {
-            while (level + 1 < Q4_LEVELS && levels[level] + levels[level + 1] < 2 * value + (value + table) % 2)
+            while (level + 1 < Q4_LEVELS &&
+                   levels[level] + levels[level + 1] < 2 * value + (value + table) % 2)
                 level++;
             codebook->nearest[table][value] = (uint8_t)level;
-            codebook->errors[value][table] = (uint16_t)int_min((value - levels[level]) * (value - levels[level]), LARGEST_ERROR);
+            codebook->errors[value][table] =
+                (uint16_t)int_min((value - levels[level]) * (value - levels[level]), LARGEST_ERROR);
         }
     }
 }
@@ -78,8 +80,11 @@ static void levels_seed(Codebook *codebook, const uint8_t *samples) {
         uint8_t block[CODEBOOK_BLOCK];
         qsort(memcpy(block, samples + table * CODEBOOK_BLOCK, sizeof block), sizeof block, 1, bytes_compare);
         for (int level = 0; level < Q4_LEVELS; level++) {
-            int fixed = level < Q4_LEVELS / 2 ? -LLOYD_MAX[Q4_LEVELS / 2 - 1 - level] : LLOYD_MAX[level - Q4_LEVELS / 2];
-            codebook->levels[table][level] = (uint8_t)((2 * (128 + fixed * CODEBOOK_SPREAD / 1000) + block[2 * level] + block[2 * level + 1] + 2) / 4);
+            int fixed = level < Q4_LEVELS / 2 ? -LLOYD_MAX[Q4_LEVELS / 2 - 1 - level]
+                                              : LLOYD_MAX[level - Q4_LEVELS / 2];
+            codebook->levels[table][level] = (uint8_t)((2 * (128 + fixed * CODEBOOK_SPREAD / 1000) +
+                                                        block[2 * level] + block[2 * level + 1] + 2) /
+                                                       4);
         }
     }
 }
@@ -99,7 +104,9 @@ static void levels_refine(Codebook *codebook, const uint8_t *samples, const uint
     }
     for (int i = 0; i < Q4_TABLES * Q4_LEVELS; i++)
         if (counts[i])
-            codebook->levels[i / Q4_LEVELS][i % Q4_LEVELS] = (uint8_t)((32 * sums[i] + (dither ? 2 * (dither[i] % 16) + 1 : 16) * counts[i]) / (32 * counts[i]));
+            codebook->levels[i / Q4_LEVELS][i % Q4_LEVELS] =
+                (uint8_t)((32 * sums[i] + (dither ? 2 * (dither[i] % 16) + 1 : 16) * counts[i]) /
+                          (32 * counts[i]));
     for (int table = 0; table < Q4_TABLES; table++)
         qsort(codebook->levels[table], Q4_LEVELS, 1, bytes_compare);
 }
@@ -111,11 +118,13 @@ const Codebook *codebook_get(void) {
         return &codebook;
     // Each round starts a little further on, which deals the same samples into other blocks.
     enum { ROUND_SHIFT = 32771 };
-    const uint8_t *samples = samples_draw((size_t)TRAINING_BLOCKS * CODEBOOK_BLOCK + (size_t)ROUNDS * ROUND_SHIFT);
+    const uint8_t *samples =
+        samples_draw((size_t)TRAINING_BLOCKS * CODEBOOK_BLOCK + (size_t)ROUNDS * ROUND_SHIFT);
     levels_seed(&codebook, samples);
     for (int round = 0; round < ROUNDS; round++) {
         codebook_index(&codebook);
-        levels_refine(&codebook, samples + round * ROUND_SHIFT, round < ROUNDS - 4 ? samples + round * Q4_TABLES * Q4_LEVELS : NULL);
+        levels_refine(&codebook, samples + round * ROUND_SHIFT,
+                      round < ROUNDS - 4 ? samples + round * Q4_TABLES * Q4_LEVELS : NULL);
     }
     codebook_index(&codebook);
     trained = true;

@@ -40,7 +40,8 @@ static void progress_show(Writer *writer) {
 
 static void writer_add(Writer *writer, const void *bytes, size_t size) {
     if (fwrite(bytes, 1, size, writer->file) != size)
-        fail("%s: %s; the packed weights need %.1f MB there", writer->name, strerror(errno), 1e-6 * (double)writer->total);
+        fail("%s: %s; the packed weights need %.1f MB there", writer->name, strerror(errno),
+             1e-6 * (double)writer->total);
     XXH3_64bits_update(writer->digest, bytes, size);
     writer->written += size;
     progress_show(writer);
@@ -53,7 +54,8 @@ static size_t rows_bytes(Format format, int rows, int columns) {
     return (size_t)rows * (size_t)columns * (size_t)format_bits(format) / 8;
 }
 
-static bool panel_convert(Format format, const Source *source, int first_row, float *work, size_t stride, uint8_t *out) {
+static bool panel_convert(Format format, const Source *source, int first_row, float *work, size_t stride,
+                          uint8_t *out) {
     int rows = int_min(PANEL, (int)source->view.shape[0] - first_row), columns = (int)source->view.shape[1];
     memset(work + (size_t)rows * stride, 0, (size_t)(PANEL - rows) * stride * sizeof *work);
     if (!source_read(source, first_row, rows, work, stride))
@@ -65,7 +67,8 @@ static bool panel_convert(Format format, const Source *source, int first_row, fl
     return true;
 }
 
-static void view_write(Writer *writer, const PackedTensor *tensor, View view, float *work, int threads, uint8_t *batch) {
+static void view_write(Writer *writer, const PackedTensor *tensor, View view, float *work, int threads,
+                       uint8_t *batch) {
     Source source = source_open(view);
     int rows = (int)source.view.shape[0], columns = (int)source.view.shape[1];
     size_t stride = (size_t)round_up(columns, SLAB) + SLAB, written = 0;
@@ -75,10 +78,14 @@ static void view_write(Writer *writer, const PackedTensor *tensor, View view, fl
         bool finite = true;
 #pragma omp parallel for schedule(dynamic) num_threads(threads) reduction(&& : finite) if (count > PANEL)
         for (int row = 0; row < count; row += PANEL)
-            finite = panel_convert(tensor->format, &source, first + row, work + (size_t)omp_get_thread_num() * PANEL * stride, stride,
-                                   batch + rows_bytes(tensor->format, row, columns)) && finite;
+            finite = panel_convert(tensor->format, &source, first + row,
+                                   work + (size_t)omp_get_thread_num() * PANEL * stride, stride,
+                                   batch + rows_bytes(tensor->format, row, columns)) &&
+                     finite;
         if (!finite)
-            fail("%s: %s holds NaN or infinite values; the checkpoint is damaged, so download or convert it again", view.tensor->shard->path, view.tensor->name);
+            fail("%s: %s holds NaN or infinite values; the checkpoint is damaged, so download or convert it "
+                 "again",
+                 view.tensor->shard->path, view.tensor->name);
         writer_add(writer, batch, rows_bytes(tensor->format, count, columns));
         written += rows_bytes(tensor->format, count, columns);
         source_forget(&source);
@@ -119,7 +126,8 @@ static uint64_t file_hash(const char *path, XXH3_state_t *state, char *buffer) {
 
 void pack_weights(Plan *plan, const char *path) {
     WeightFile *packed = &plan->files[plan->shard_count];
-    Writer writer = {output_open(path), packed->name, XXH3_createState(), .total = packed->bytes, .started = omp_get_wtime()};
+    Writer writer = {output_open(path), packed->name, XXH3_createState(), .total = packed->bytes,
+                     .started = omp_get_wtime()};
     if (!writer.digest)
         fail("out of memory");
     char *buffer = allocate(WRITE_BYTES, 1);
@@ -133,7 +141,8 @@ void pack_weights(Plan *plan, const char *path) {
     if (writer.percent_shown)
         fputs("\r\033[K", stderr);
 
-    // A program checks only the header as it starts, so the header must tell other weights of this shape apart.
+    // A program checks only the header as it starts, so the header must tell other weights of this shape
+    // apart.
     header = packed_header(plan, XXH3_64bits_digest(writer.digest), &header_bytes);
     if (fseek(writer.file, 0, SEEK_SET) != 0)
         fail("%s: %s", packed->name, strerror(errno));

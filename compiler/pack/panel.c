@@ -55,7 +55,8 @@ INLINE float group_code(Format format, int vectors, const float *weights, uint8_
         scale = spread_scale;
     scale = format == FORMAT_Q6 ? q6_scale(values, vectors, range) : scale_round_up(scale);
     for (int i = 0; i < vectors; i++) {
-        Vec rounded = format == FORMAT_Q6 ? codes_round(values[i], 1 / scale, -32, 31) * 4 : codes_round(values[i], 1 / scale, -127, 127);
+        Vec rounded = format == FORMAT_Q6 ? codes_round(values[i], 1 / scale, -32, 31) * 4
+                                          : codes_round(values[i], 1 / scale, -127, 127);
         UNALIGNED(Bytes, codes + i * LANES) = CONVERT(CONVERT(rounded, Ints) + 128, Bytes);
     }
     // Both rotations together multiply a dot product by the group's size.
@@ -67,7 +68,8 @@ INLINE void q6_lay_out(const uint8_t *steps, int step_count, uint8_t *out) {
     for (int first = 0; first < step_count; first += 4, steps += 4 * STEP_BYTES)
         for (int step = 0; step < 3; step++)
             for (int i = 0; i < STEP_BYTES; i++)
-                *out++ = (uint8_t)(steps[step * STEP_BYTES + i] | (steps[3 * STEP_BYTES + i] >> (6 - 2 * step) & 3));
+                *out++ = (uint8_t)(steps[step * STEP_BYTES + i] |
+                                   (steps[3 * STEP_BYTES + i] >> (6 - 2 * step) & 3));
 }
 
 INLINE void q4_lay_out(const Codebook *codebook, const uint8_t *steps, int step_count, uint8_t *out) {
@@ -78,7 +80,8 @@ INLINE void q4_lay_out(const Codebook *codebook, const uint8_t *steps, int step_
             uint8_t values[CODEBOOK_BLOCK];
             memcpy(values, steps + at, HALF);
             memcpy(values + HALF, steps + STEP_BYTES + at, HALF);
-            const uint8_t *nearest = codebook->nearest[*numbers++ = (uint8_t)codebook_choose(codebook, values)];
+            const uint8_t *nearest =
+                codebook->nearest[ *numbers++ = (uint8_t)codebook_choose(codebook, values)];
             for (int i = 0; i < HALF; i++)
                 *out++ = (uint8_t)(nearest[values[i]] | nearest[values[HALF + i]] << 4);
         }
@@ -90,7 +93,8 @@ INLINE void lane_fill(uint8_t *steps, int output, const uint8_t *bytes, int step
         memcpy(steps + step * STEP_BYTES + 4 * output, bytes + 4 * step, 4);
 }
 
-WITH_AVX2_CLONE static void group_pack(Format format, const Codebook *codebook, const float *rows, size_t stride, int size, uint8_t *out) {
+WITH_AVX2_CLONE static void group_pack(Format format, const Codebook *codebook, const float *rows,
+                                       size_t stride, int size, uint8_t *out) {
     uint8_t steps[PANEL * GROUP], codes[GROUP];
     float scales[PANEL];
     for (int output = 0; output < PANEL; output++) {
@@ -124,7 +128,8 @@ void values_narrow(Format format, const float *values, int count, uint8_t *out) 
     }
 }
 
-void panel_pack(Format format, const Codebook *codebook, const float *rows, size_t stride, int inputs, uint8_t *out) {
+void panel_pack(Format format, const Codebook *codebook, const float *rows, size_t stride, int inputs,
+                uint8_t *out) {
     bool quantised = format_operand(format) == OPERAND_INT8;
     for (int input = 0, size = 0, padded = round_up(inputs, SLAB); input < padded; input += size) {
         size = quantised ? group_size(padded - input) : SLAB;

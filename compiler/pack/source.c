@@ -13,7 +13,8 @@
 
 static const uint8_t *tensor_map(const Tensor *tensor) {
     int file = open(tensor->shard->path, O_RDONLY | O_CLOEXEC);
-    const uint8_t *bytes = file < 0 ? MAP_FAILED : mmap(NULL, tensor->shard->bytes, PROT_READ, MAP_SHARED, file, 0);
+    const uint8_t *bytes =
+        file < 0 ? MAP_FAILED : mmap(NULL, tensor->shard->bytes, PROT_READ, MAP_SHARED, file, 0);
     if (bytes == MAP_FAILED)
         fail("%s: %s", tensor->shard->path, strerror(errno));
     close(file);
@@ -23,7 +24,8 @@ static const uint8_t *tensor_map(const Tensor *tensor) {
 Source source_open(View view) {
     if (view.rank == 1)
         view = (View){view.tensor, view.offset, 2, {1, view.shape[0]}, {0, view.stride[0]}};
-    return (Source){view, view_format(view), tensor_map(view.tensor), view.tensor->scales ? tensor_map(view.tensor->scales) : NULL};
+    return (Source){view, view_format(view), tensor_map(view.tensor),
+                    view.tensor->scales ? tensor_map(view.tensor->scales) : NULL};
 }
 
 void source_forget(const Source *source) {
@@ -46,10 +48,13 @@ static float block_scale(const Source *source, int64_t element, int64_t *sharing
     int64_t scale_columns = (columns + tensor->block_columns - 1) / tensor->block_columns;
     int64_t scale_rows = (rows + tensor->block_rows - 1) / tensor->block_rows;
     *sharing = tensor->block_columns - column % tensor->block_columns;
-    return scale_widen(source->format, source->scales, (matrix * scale_rows + row / tensor->block_rows) * scale_columns + column / tensor->block_columns);
+    return scale_widen(source->format, source->scales,
+                       (matrix * scale_rows + row / tensor->block_rows) * scale_columns +
+                           column / tensor->block_columns);
 }
 
-INLINE void run_read(Format format, const Source *source, int64_t element, int64_t step, int count, float *out, size_t out_step) {
+INLINE void run_read(Format format, const Source *source, int64_t element, int64_t step, int count,
+                     float *out, size_t out_step) {
     const uint8_t *values = source->values;
     if (step == 1 && out_step == 1)
         for (int i = 0; i < count; i++)
@@ -59,24 +64,28 @@ INLINE void run_read(Format format, const Source *source, int64_t element, int64
             out[(size_t)i * out_step] = value_widen(format, values, element + i * step);
 }
 
-INLINE void scaled_run_read(const Source *source, int64_t element, int64_t step, int count, float *out, size_t out_step) {
+INLINE void scaled_run_read(const Source *source, int64_t element, int64_t step, int count, float *out,
+                            size_t out_step) {
     int64_t sharing = 0;
     float scale = 1;
     for (int i = 0; i < count; i++, element += step) {
         if (step != 1 || --sharing <= 0)
             scale = block_scale(source, element, &sharing);
         bool fp8_nan = source->format == FORMAT_FP8 && (source->values[element] & 0x7F) == 0x7F;
-        out[(size_t)i * out_step] = fp8_nan ? __builtin_nanf("") : value_widen(source->format, source->values, element) * scale;
+        out[(size_t)i * out_step] =
+            fp8_nan ? __builtin_nanf("") : value_widen(source->format, source->values, element) * scale;
     }
 }
 
-WITH_AVX2_CLONE static bool rows_read(const Source *source, int first_row, int rows, float *out, size_t stride) {
+WITH_AVX2_CLONE static bool rows_read(const Source *source, int first_row, int rows, float *out,
+                                      size_t stride) {
     const View *view = &source->view;
     int columns = (int)view->shape[1];
     // Runs follow the axis that the storage does.
     bool by_column = rows > 1 && view->stride[0] < view->stride[1];
     for (int run = 0; run < (by_column ? columns : rows); run++) {
-        int64_t element = view->offset + first_row * view->stride[0] + run * view->stride[by_column], step = view->stride[!by_column];
+        int64_t element = view->offset + first_row * view->stride[0] + run * view->stride[by_column],
+                step = view->stride[!by_column];
         int count = by_column ? rows : columns;
         float *to = out + (size_t)run * (by_column ? 1 : stride);
         size_t out_step = by_column ? stride : 1;

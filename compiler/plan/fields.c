@@ -1,29 +1,25 @@
 // The graph's structures as data.
 #include "compiler/plan/fields.h"
 
-#define FIELD(Type, member, what) {.name = #member, .kind = FIELD_##what, .offset = offsetof(Type, member)}
-#define GROUP_OF(Type, member, table) {.name = #member, .kind = FIELD_GROUP, .offset = offsetof(Type, member), .fields = (table)}
-#define ONE_OF(Type, member, values) {.name = #member, .kind = FIELD_ENUM, .offset = offsetof(Type, member), .names = (values)}
+#define FIELD(Type, member, what) \
+    { .name = #member, .kind = FIELD_##what, .offset = offsetof(Type, member) }
+#define GROUP_OF(Type, member, table) \
+    { .name = #member, .kind = FIELD_GROUP, .offset = offsetof(Type, member), .fields = (table) }
+#define ONE_OF(Type, member, values) \
+    { .name = #member, .kind = FIELD_ENUM, .offset = offsetof(Type, member), .names = (values) }
 
-static const char *const ACTIVATIONS[] = {"ACT_NONE", "ACT_SILU", "ACT_RELU", "ACT_GELU", "ACT_GELU_TANH", "ACT_TANH", "ACT_CLAMPED_SWIGLU"};
+static const char *const ACTIVATIONS[] = {"ACT_NONE",      "ACT_SILU", "ACT_RELU",          "ACT_GELU",
+                                          "ACT_GELU_TANH", "ACT_TANH", "ACT_CLAMPED_SWIGLU"};
 static const char *const SCORINGS[] = {"SCORING_SOFTMAX", "SCORING_SIGMOID"};
 
 const Field BLOCK_FIELDS[] = {
-    FIELD(Block, pre_norm, NORM),
-    FIELD(Block, post_norm, NORM),
-    FIELD(Block, bias, VECTOR),
-    FIELD(Block, residual_scale, FLOAT),
-    FIELD(Block, output_scale, VECTOR),
-    {0},
+    FIELD(Block, pre_norm, NORM),        FIELD(Block, post_norm, NORM),      FIELD(Block, bias, VECTOR),
+    FIELD(Block, residual_scale, FLOAT), FIELD(Block, output_scale, VECTOR), {0},
 };
 
 const Field HEAD_FIELDS[] = {
-    FIELD(Head, transform, LINEAR),
-    ONE_OF(Head, activation, ACTIVATIONS),
-    FIELD(Head, logits, LINEAR),
-    FIELD(Head, scale, FLOAT),
-    FIELD(Head, softcap, FLOAT),
-    {0},
+    FIELD(Head, transform, LINEAR), ONE_OF(Head, activation, ACTIVATIONS), FIELD(Head, logits, LINEAR),
+    FIELD(Head, scale, FLOAT),      FIELD(Head, softcap, FLOAT),           {0},
 };
 
 static const Field ROUTER_FIELDS[] = {
@@ -128,7 +124,8 @@ bool block_is_feed_forward(const Block *block) {
 }
 
 bool block_is_attention(const Block *block) {
-    return block->kind == BLOCK_ATTENTION || block->kind == BLOCK_ATTENTION_EXPERTS || block->kind == BLOCK_CROSS_ATTENTION;
+    return block->kind == BLOCK_ATTENTION || block->kind == BLOCK_ATTENTION_EXPERTS ||
+           block->kind == BLOCK_CROSS_ATTENTION;
 }
 
 const Field *block_fields(const Block *block) {

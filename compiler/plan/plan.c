@@ -37,7 +37,10 @@ static void use_count(Use use, uint64_t parameters, uint64_t bytes, int count) {
 }
 
 static Format quant_format(Quant quant, const Linear *linear) {
-    static const Format FORMATS[] = {[QUANT_BF16] = FORMAT_PANEL_BF16, [QUANT_Q8] = FORMAT_Q8, [QUANT_Q6] = FORMAT_Q6, [QUANT_Q4] = FORMAT_Q4};
+    static const Format FORMATS[] = {[QUANT_BF16] = FORMAT_PANEL_BF16,
+                                     [QUANT_Q8] = FORMAT_Q8,
+                                     [QUANT_Q6] = FORMAT_Q6,
+                                     [QUANT_Q4] = FORMAT_Q4};
     Format stored = view_format(linear->matrices[0]);
     return quant == QUANT_NONE ? stored : FORMATS[quant];
 }
@@ -47,7 +50,8 @@ static void linear_plan(Use use, const Linear *linear, Quant quant) {
         return;
     const LinearPlan *planned = linear_store(use.plan, linear, quant_format(quant, linear));
     uint64_t biases = linear->biases ? (uint64_t)linear->outputs : 0;
-    use_count(use, (uint64_t)linear->outputs * (uint64_t)linear->inputs + biases, planned->matrix_bytes + biases * sizeof(float), linear->count);
+    use_count(use, (uint64_t)linear->outputs * (uint64_t)linear->inputs + biases,
+              planned->matrix_bytes + biases * sizeof(float), linear->count);
 }
 
 static void vector_plan(Use use, const View *view, bool plus_one) {
@@ -76,7 +80,8 @@ static void fields_plan(Use use, const Field *fields, const void *structure, con
         } else if (field->kind == FIELD_LINEAR) {
             // Cross-attention's keys and values are computed once for each prompt.
             Use here = use;
-            here.per_token &= block->kind != BLOCK_CROSS_ATTENTION || (part != &block->attention.key && part != &block->attention.value);
+            here.per_token &= block->kind != BLOCK_CROSS_ATTENTION ||
+                              (part != &block->attention.key && part != &block->attention.value);
             linear_plan(here, part, use.plan->quant);
         } else if (field->kind == FIELD_PRECISE_LINEAR) {
             linear_plan(use, part, QUANT_NONE);
@@ -107,21 +112,28 @@ static size_t page_reserve(Plan *plan, CacheKind cache, size_t bytes) {
 static void attention_state_plan(Plan *plan, const Stack *stack, const Block *block, StatePlan *state) {
     const Attention *attention = &block->attention;
     bool latent = attention->latent.rank;
-    size_check(block->name, "the size of a head", int_max(attention->head_dim, attention->value_dim), MOST_HEAD_DIM);
+    size_check(block->name, "the size of a head", int_max(attention->head_dim, attention->value_dim),
+               MOST_HEAD_DIM);
     size_check(block->name, "the latent rank", attention->latent.rank, MOST_LATENT);
-    size_check(block->name, "the width of all heads", int_max(attention->output.inputs, attention->key.outputs), MOST_ROW_WIDTH);
+    size_check(block->name, "the width of all heads",
+               int_max(attention->output.inputs, attention->key.outputs), MOST_ROW_WIDTH);
     size_check(block->name, "the width of the queries' latent", attention->query.inputs, MOST_ROW_WIDTH);
-    state->cache = block->kind == BLOCK_CROSS_ATTENTION ? CACHE_CROSS : stack->bidirectional ? CACHE_ENCODER : attention->window ? CACHE_WINDOW : CACHE_FULL;
+    state->cache = block->kind == BLOCK_CROSS_ATTENTION ? CACHE_CROSS
+                   : stack->bidirectional               ? CACHE_ENCODER
+                   : attention->window                  ? CACHE_WINDOW
+                                                        : CACHE_FULL;
     state->kind = plan_of_linear(plan, &attention->output)->format == FORMAT_F32 ? OPERAND_F32 : OPERAND_BF16;
     size_t bytes = latent ? page_head_bytes(state->kind, attention->key.outputs, attention->latent.rank)
-                          : (size_t)attention->kv_heads * page_head_bytes(state->kind, attention->head_dim, attention->value_dim);
+                          : (size_t)attention->kv_heads *
+                                page_head_bytes(state->kind, attention->head_dim, attention->value_dim);
     state->offset = page_reserve(plan, state->cache, bytes);
     plan->window = int_max(plan->window, attention->window);
 }
 
 static size_t convolution_reserve(Plan *plan, const Convolution *convolution) {
     // A convolution of one tap keeps nothing, but its page must still exist.
-    size_t floats = convolution_state_floats((int)convolution->weights.shape[0], (int)convolution->weights.shape[1]);
+    size_t floats =
+        convolution_state_floats((int)convolution->weights.shape[0], (int)convolution->weights.shape[1]);
     return page_reserve(plan, CACHE_STATE, (floats ? floats : PANEL) * sizeof(float));
 }
 
@@ -135,17 +147,21 @@ static void state_plan(Plan *plan, const Stack *stack, const Block *block) {
         const DeltaRule *rule = &block->delta_rule;
         size_check(block->name, "the width of all heads", rule->output.inputs, MOST_ROW_WIDTH);
         state->convolution_offset = convolution_reserve(plan, &rule->convolution);
-        state->offset = page_reserve(plan, CACHE_STATE, (size_t)rule->value_heads * delta_head_floats(rule->key_dim, rule->value_dim) * sizeof(float));
+        state->offset = page_reserve(plan, CACHE_STATE,
+                                     (size_t)rule->value_heads *
+                                         delta_head_floats(rule->key_dim, rule->value_dim) * sizeof(float));
     }
 }
 
 static void block_plan(Plan *plan, const Stack *stack, const Block *block) {
     Use use = {.plan = plan, .per_token = !stack->bidirectional};
     if (block->kind == BLOCK_EXPERTS || block->kind == BLOCK_ATTENTION_EXPERTS) {
-        const Router *router = block->kind == BLOCK_EXPERTS ? &block->feed_forward.router : &block->attention.router;
+        const Router *router =
+            block->kind == BLOCK_EXPERTS ? &block->feed_forward.router : &block->attention.router;
         size_check(block->name, "the number of experts", router->logits.outputs, MOST_EXPERTS);
         use.top_k = router->top_k;
-        plan->chunk = int_max(plan->chunk, int_min(MOST_CHUNK, ROWS_PER_EXPERT * router->logits.outputs / router->top_k));
+        plan->chunk = int_max(plan->chunk,
+                              int_min(MOST_CHUNK, ROWS_PER_EXPERT * router->logits.outputs / router->top_k));
     }
     fields_plan(use, BLOCK_FIELDS, block, block);
     fields_plan(use, block_fields(block), block_part(block), block);
@@ -156,7 +172,8 @@ static void stack_plan(Plan *plan, const Stack *stack) {
     size_check(stack->name, "the hidden size", stack->hidden, MOST_ROW_WIDTH);
     const Stack *first = plan->graph->stacks;
     if (stack != first && stack->embedding.tensor == first->embedding.tensor)
-        *(Stored *)part_add(plan, PLANNED_TABLE, &stack->embedding, sizeof(Stored)) = *plan_of_table(plan, &first->embedding);
+        *(Stored *)part_add(plan, PLANNED_TABLE, &stack->embedding, sizeof(Stored)) =
+            *plan_of_table(plan, &first->embedding);
     else
         table_plan(plan, &stack->embedding);
     for (const Layer *layer = stack->layers; layer < stack->layers + stack->layer_count; layer++) {

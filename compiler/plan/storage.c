@@ -32,7 +32,8 @@ Format view_format(View view) {
     default:
         break;
     }
-    fail("%s: %s is %s, which moecc cannot compute with; use a checkpoint in f32, bf16 or f16", view.tensor->shard->path, view.tensor->name, dtype_name(view.tensor->dtype));
+    fail("%s: %s is %s, which moecc cannot compute with; use a checkpoint in f32, bf16 or f16",
+         view.tensor->shard->path, view.tensor->name, dtype_name(view.tensor->dtype));
 }
 
 static Place shard_place(Plan *plan, const Tensor *tensor, int64_t element) {
@@ -41,10 +42,12 @@ static Place shard_place(Plan *plan, const Tensor *tensor, int64_t element) {
         known--;
     if (!known)
         APPEND(plan->shards, plan->shard_count, tensor->shard);
-    return (Place){tensor->shard, tensor->offset + (uint64_t)element * (uint64_t)dtype_bits(tensor->dtype) / 8};
+    return (Place){tensor->shard,
+                   tensor->offset + (uint64_t)element * (uint64_t)dtype_bits(tensor->dtype) / 8};
 }
 
-static const PackedTensor *packed_add(Plan *plan, const char *name, const View *views, int count, Format format, uint64_t bytes) {
+static const PackedTensor *packed_add(Plan *plan, const char *name, const View *views, int count,
+                                      Format format, uint64_t bytes) {
     PackedTensor tensor = {name, views, count, format, plan->packed_bytes, size_round_up(bytes, CACHE_LINE)};
     plan->packed_bytes += tensor.bytes_each * (uint64_t)count;
     APPEND(plan->packed, plan->packed_count, tensor);
@@ -59,13 +62,16 @@ static uint64_t plain_bytes(View view, Format format) {
 static Stored plain_store(Plan *plan, View view, bool narrow) {
     Format format = view_format(view);
     if (view.tensor->scales)
-        fail("%s: %s is block-scaled, which moecc reads only for a layer's large matrices", view.tensor->shard->path, view.tensor->name);
+        fail("%s: %s is block-scaled, which moecc reads only for a layer's large matrices",
+             view.tensor->shard->path, view.tensor->name);
     if (plan->quant == QUANT_NONE)
-        return (Stored){shard_place(plan, view.tensor, view.offset), format, {view.stride[0], view.stride[1]}};
+        return (Stored){
+            shard_place(plan, view.tensor, view.offset), format, {view.stride[0], view.stride[1]}};
     format = format == FORMAT_BF16 || narrow ? FORMAT_BF16 : FORMAT_F32;
     View *kept = NEW(View);
     *kept = view;
-    Place place = {NULL, packed_add(plan, view.tensor->name, kept, 1, format, plain_bytes(view, format))->offset};
+    Place place = {NULL,
+                   packed_add(plan, view.tensor->name, kept, 1, format, plain_bytes(view, format))->offset};
     return (Stored){place, format, {view.rank == 2 ? view.shape[1] : 1, 1}};
 }
 
@@ -92,7 +98,8 @@ uint64_t table_store(Plan *plan, const View *table) {
 }
 
 static _Noreturn void blocks_refuse(const Tensor *tensor) {
-    fail("%s: %s has scale blocks of %d x %d that do not line up with its use; add --quant q8 or --quant bf16 to repack it",
+    fail("%s: %s has scale blocks of %d x %d that do not line up with its use; add --quant q8 or --quant "
+         "bf16 to repack it",
          tensor->shard->path, tensor->name, tensor->block_rows, tensor->block_columns);
 }
 
@@ -105,9 +112,11 @@ static Place scales_place(Plan *plan, View view, LinearPlan *planned) {
     int64_t scale_rows = (rows + tensor->block_rows - 1) / tensor->block_rows;
     bool transposed = view.stride[1] != 1, nibbles = tensor->dtype == DTYPE_MXFP4;
     int64_t row_step = view.stride[transposed] / columns;
-    int row_shift = __builtin_ctz((unsigned)tensor->block_rows), column_shift = __builtin_ctz((unsigned)tensor->block_columns);
+    int row_shift = __builtin_ctz((unsigned)tensor->block_rows),
+        column_shift = __builtin_ctz((unsigned)tensor->block_columns);
     bool regular = nibbles ? !transposed
-                           : row_step == 1 && tensor->block_rows == 1 << row_shift && tensor->block_columns == 1 << column_shift &&
+                           : row_step == 1 && tensor->block_rows == 1 << row_shift &&
+                                 tensor->block_columns == 1 << column_shift &&
                                  int_min(tensor->block_rows, tensor->block_columns) >= SMALLEST_SCALE_BLOCK;
     bool one_block = row % tensor->block_rows + view.shape[transposed] <= tensor->block_rows;
     if (!regular || view.offset % columns || (row % tensor->block_rows && !one_block))
@@ -116,14 +125,16 @@ static Place scales_place(Plan *plan, View view, LinearPlan *planned) {
     planned->scale_input_shift = transposed ? row_shift : column_shift;
     planned->scale_output_stride = transposed ? 1 : scale_columns * row_step;
     planned->scale_input_stride = transposed ? scale_columns : 1;
-    return shard_place(plan, tensor->scales, (matrix * scale_rows + row / tensor->block_rows) * scale_columns);
+    return shard_place(plan, tensor->scales,
+                       (matrix * scale_rows + row / tensor->block_rows) * scale_columns);
 }
 
 static void linear_map(Plan *plan, const Linear *linear, LinearPlan *planned) {
     View first = linear->matrices[0];
     planned->output_stride = first.stride[0];
     planned->input_stride = first.stride[1];
-    planned->matrix_bytes = plain_bytes(first, planned->format) + (planned->format == FORMAT_MXFP4 ? (uint64_t)view_elements(first) / SLAB : 0);
+    planned->matrix_bytes = plain_bytes(first, planned->format) +
+                            (planned->format == FORMAT_MXFP4 ? (uint64_t)view_elements(first) / SLAB : 0);
     planned->scales = first.tensor->scales ? NEW_ARRAY(Place, linear->count) : NULL;
     for (int i = 0; i < linear->count; i++) {
         planned->matrices[i] = shard_place(plan, linear->matrices[i].tensor, linear->matrices[i].offset);
@@ -138,9 +149,12 @@ static void linear_pack(Plan *plan, const Linear *linear, LinearPlan *planned) {
         planned->output_stride = linear->inputs;
         planned->input_stride = 1;
     }
-    planned->matrix_bytes = format_is_packed(planned->format) ? (uint64_t)divide_up(linear->outputs, PANEL) * panel_bytes(planned->format, linear->inputs)
-                                                              : plain_bytes(linear->matrices[0], planned->format);
-    const PackedTensor *tensor = packed_add(plan, linear->matrices[0].tensor->name, linear->matrices, linear->count, planned->format, planned->matrix_bytes);
+    planned->matrix_bytes =
+        format_is_packed(planned->format)
+            ? (uint64_t)divide_up(linear->outputs, PANEL) * panel_bytes(planned->format, linear->inputs)
+            : plain_bytes(linear->matrices[0], planned->format);
+    const PackedTensor *tensor = packed_add(plan, linear->matrices[0].tensor->name, linear->matrices,
+                                            linear->count, planned->format, planned->matrix_bytes);
     for (int i = 0; i < linear->count; i++)
         planned->matrices[i] = (Place){NULL, tensor->offset + (uint64_t)i * tensor->bytes_each};
     if (planned->format != FORMAT_Q4)
@@ -178,10 +192,14 @@ char *packed_header(const Plan *plan, uint64_t digest, size_t *size) {
     cJSON_AddStringToObject(metadata, "digest", text_format("%016" PRIx64, digest));
     for (int i = 0; i < plan->packed_count; i++) {
         const PackedTensor *tensor = &plan->packed[i];
-        cJSON *entry = cJSON_AddObjectToObject(header, text_format("%d.%s", i, text_for_comment(tensor->name)));
+        cJSON *entry =
+            cJSON_AddObjectToObject(header, text_format("%d.%s", i, text_for_comment(tensor->name)));
         cJSON_AddStringToObject(entry, "dtype", "U8");
-        cJSON_AddRawToObject(entry, "shape", text_format("[%d,%" PRIu64 "]", tensor->count, tensor->bytes_each));
-        cJSON_AddRawToObject(entry, "data_offsets", text_format("[%" PRIu64 ",%" PRIu64 "]", tensor->offset, tensor->offset + tensor->bytes_each * (uint64_t)tensor->count));
+        cJSON_AddRawToObject(entry, "shape",
+                             text_format("[%d,%" PRIu64 "]", tensor->count, tensor->bytes_each));
+        cJSON_AddRawToObject(entry, "data_offsets",
+                             text_format("[%" PRIu64 ",%" PRIu64 "]", tensor->offset,
+                                         tensor->offset + tensor->bytes_each * (uint64_t)tensor->count));
     }
     const char *json = cJSON_PrintUnformatted(header);
     if (!json)
@@ -202,22 +220,30 @@ void files_lay_out(Plan *plan) {
         qsort(plan->shards, (size_t)plan->shard_count, sizeof(const Shard *), shards_compare);
     for (int i = 0; i < plan->shard_count; i++) {
         const Shard *shard = plan->shards[i];
-        WeightFile file = {.name = shard->name, .path = shard->path, .bytes = shard->bytes, .header_offset = shard->header_offset, .header_bytes = shard->header_bytes};
+        WeightFile file = {.name = shard->name,
+                           .path = shard->path,
+                           .bytes = shard->bytes,
+                           .header_offset = shard->header_offset,
+                           .header_bytes = shard->header_bytes};
         APPEND(plan->files, plan->file_count, file);
     }
     if (plan->packed_count) {
         size_t header_bytes = 0;
         packed_header(plan, 0, &header_bytes);
-        APPEND(plan->files, plan->file_count, (WeightFile){.packed = true, .bytes = header_bytes + plan->packed_bytes, .header_bytes = header_bytes});
+        APPEND(plan->files, plan->file_count,
+               (WeightFile){
+                   .packed = true, .bytes = header_bytes + plan->packed_bytes, .header_bytes = header_bytes});
     }
     for (int i = 1; i < plan->file_count; i++)
-        plan->files[i].address = size_round_up(plan->files[i - 1].address + plan->files[i - 1].bytes + MEMORY_PAGE, MOE_FILE_ALIGNMENT);
+        plan->files[i].address = size_round_up(
+            plan->files[i - 1].address + plan->files[i - 1].bytes + MEMORY_PAGE, MOE_FILE_ALIGNMENT);
 }
 
 int place_file(const Plan *plan, Place place) {
     if (!place.shard)
         return plan->shard_count;
-    const Shard **found = bsearch(&place.shard, plan->shards, (size_t)plan->shard_count, sizeof(const Shard *), shards_compare);
+    const Shard **found =
+        bsearch(&place.shard, plan->shards, (size_t)plan->shard_count, sizeof(const Shard *), shards_compare);
     return (int)(found - plan->shards);
 }
 

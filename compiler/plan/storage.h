@@ -15,5 +15,6 @@ uint64_t table_store(Plan *plan, const View *table);
 // Lists the files, once every weight has a place.
 void files_lay_out(Plan *plan);
 
-// The packed file's safetensors header, length prefix and padding included. Its size does not depend on `digest`.
+// The packed file's safetensors header, length prefix and padding included. Its size does not depend on
+// `digest`.
 char *packed_header(const Plan *plan, uint64_t digest, size_t *size);

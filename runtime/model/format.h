@@ -28,7 +28,8 @@ typedef enum { OPERAND_F32 = 1, OPERAND_BF16 = 2, OPERAND_INT8 = 4 } OperandKind
 // A packed matrix is a run of panels of 64 outputs. A panel is a run of steps: four vectors (strips) in
 // which each lane holds 32 bits of one output's inputs, that is one f32, two bf16 or four int8.
 //
-// Quantised inputs are rotated in groups, and a group is stored as 64 bf16 scales and then slabs of 32 inputs:
+// Quantised inputs are rotated in groups, and a group is stored as 64 bf16 scales and then slabs of 32
+// inputs:
 //   q8  8 steps of bytes, stored + 128.
 //   q6  twice 3 steps whose bytes hold their own top 6 bits, and 2 bits each of a fourth step's.
 //   q4  4 steps of bytes that hold two steps each, low nibbles first. Each 16 of these bytes index their own
@@ -71,7 +72,8 @@ FORMAT_RULE bool format_is_packed(Format format) {
 FORMAT_RULE OperandKind format_operand(Format format) {
     if (format >= FORMAT_Q8)
         return OPERAND_INT8;
-    return format == FORMAT_F32 || format == FORMAT_F16 || format == FORMAT_PANEL_F32 ? OPERAND_F32 : OPERAND_BF16;
+    return format == FORMAT_F32 || format == FORMAT_F16 || format == FORMAT_PANEL_F32 ? OPERAND_F32
+                                                                                      : OPERAND_BF16;
 }
 
 FORMAT_RULE int operand_value_bytes(OperandKind kind) {
@@ -84,7 +86,9 @@ FORMAT_RULE int format_bits(Format format) {
         return 4;
     if (format == FORMAT_Q6)
         return 6;
-    return format == FORMAT_F16 ? 16 : format == FORMAT_FP8 ? 8 : 8 * operand_value_bytes(format_operand(format));
+    return format == FORMAT_F16   ? 16
+           : format == FORMAT_FP8 ? 8
+                                  : 8 * operand_value_bytes(format_operand(format));
 }
 
 // The next group, with `left` padded inputs to go: whole groups come first, then falling powers of two.
@@ -102,7 +106,8 @@ FORMAT_RULE int slab_bytes(Format format) {
 }
 
 FORMAT_RULE size_t panel_bytes(Format format, int inputs) {
-    size_t scales = format_operand(format) == OPERAND_INT8 ? (size_t)group_count(inputs) * GROUP_SCALE_BYTES : 0;
+    size_t scales =
+        format_operand(format) == OPERAND_INT8 ? (size_t)group_count(inputs) * GROUP_SCALE_BYTES : 0;
     return scales + (size_t)divide_up(inputs, SLAB) * (size_t)slab_bytes(format);
 }
 
@@ -113,7 +118,8 @@ FORMAT_RULE size_t page_key_bytes(OperandKind kind, int key_dim) {
 }
 
 FORMAT_RULE size_t page_head_bytes(OperandKind kind, int key_dim, int value_dim) {
-    return page_key_bytes(kind, key_dim) + (size_t)round_up(value_dim, PANEL) * PAGE_POSITIONS * (size_t)operand_value_bytes(kind);
+    return page_key_bytes(kind, key_dim) +
+           (size_t)round_up(value_dim, PANEL) * PAGE_POSITIONS * (size_t)operand_value_bytes(kind);
 }
 
 // Recurrent state, in floats: a convolution's earlier inputs, and a delta rule's matrix for each head.

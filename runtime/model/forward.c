@@ -8,7 +8,8 @@
 static MoeStatus tokens_check(const int32_t *tokens, size_t count, int vocabulary, MoeError *error) {
     for (size_t i = 0; i < count; i++)
         if (tokens[i] < 0 || tokens[i] >= vocabulary)
-            return MOE_FAIL(error, MOE_INVALID, "token %zu is %d, but this model's ids run from 0 to %d", i, tokens[i], vocabulary - 1);
+            return MOE_FAIL(error, MOE_INVALID, "token %zu is %d, but this model's ids run from 0 to %d", i,
+                            tokens[i], vocabulary - 1);
     return MOE_OK;
 }
 
@@ -20,17 +21,23 @@ static MoeStatus input_check(const MoeModel *model, const MoeInput *input, MoeEr
     if (input->count < 1 || !input->tokens)
         return MOE_FAIL(error, MOE_INVALID, "an input needs at least one token");
     if (input->logit_rows < 0 || input->logit_rows > input->count || (input->logit_rows && !input->logits))
-        return MOE_FAIL(error, MOE_INVALID, "%d tokens cannot give %d rows of logits, or they have no place to go", input->count, input->logit_rows);
+        return MOE_FAIL(error, MOE_INVALID,
+                        "%d tokens cannot give %d rows of logits, or they have no place to go", input->count,
+                        input->logit_rows);
     if (input->prefix && !info->prefix_attention)
         return MOE_FAIL(error, MOE_UNSUPPORTED, "this model has no prefix attention, so give it plain text");
     if (input->prefix < 0 || input->prefix > input->count || (input->prefix && sequence->length))
         return MOE_FAIL(error, MOE_INVALID, "a prefix must lie whole within the first input of its sequence");
     if (info->encoder_vocabulary && !sequence->encoder_length)
-        return MOE_FAIL(error, MOE_INVALID, "this model has an encoder, so call moe_sequence_encode before a step");
+        return MOE_FAIL(error, MOE_INVALID,
+                        "this model has an encoder, so call moe_sequence_encode before a step");
     int64_t positions = (int64_t)sequence->first_position + sequence->length + input->count;
     if (positions > info->context)
-        return MOE_FAIL(error, MOE_CONTEXT_FULL, "the sequence would have %lld positions, but the context holds %d", (long long)positions, info->context);
-    return tokens_check(input->tokens, (size_t)input->count * (size_t)info->channels, info->vocabulary, error);
+        return MOE_FAIL(error, MOE_CONTEXT_FULL,
+                        "the sequence would have %lld positions, but the context holds %d",
+                        (long long)positions, info->context);
+    return tokens_check(input->tokens, (size_t)input->count * (size_t)info->channels, info->vocabulary,
+                        error);
 }
 
 typedef struct {
@@ -53,13 +60,17 @@ static bool chunk_add(Chunk *chunk, const MoeInput *input, int rows) {
     for (int i = 0; i < rows; i++) {
         int index = sequence->state.positions + i, logit_row = index - (sequence->length - input->logit_rows);
         if (logit_row >= 0)
-            chunk->outputs[step->output_count++] = (MoeOutput){step->row_count, input->logits + (size_t)logit_row * (size_t)info->channels * (size_t)info->vocabulary};
-        chunk->rows[step->row_count++] = (MoeRow){span, sequence->tokens + (size_t)index * (size_t)info->channels, span->position + i};
+            chunk->outputs[step->output_count++] =
+                (MoeOutput){step->row_count, input->logits + (size_t)logit_row * (size_t)info->channels *
+                                                                 (size_t)info->vocabulary};
+        chunk->rows[step->row_count++] =
+            (MoeRow){span, sequence->tokens + (size_t)index * (size_t)info->channels, span->position + i};
     }
     return true;
 }
 
-static MoeStatus chunks_run(MoeModel *model, const MoeInput *inputs, int count, Chunk *chunk, MoeError *error) {
+static MoeStatus chunks_run(MoeModel *model, const MoeInput *inputs, int count, Chunk *chunk,
+                            MoeError *error) {
     while (true) {
         chunk->step = (MoeStep){.spans = chunk->spans, .rows = chunk->rows, .outputs = chunk->outputs};
         for (int i = 0; i < count && chunk->step.row_count < model->info.chunk; i++) {
@@ -112,7 +123,8 @@ MoeStatus moe_step(MoeModel *model, const MoeInput *inputs, int count, MoeError 
                 return MOE_FAIL(error, MOE_INVALID, "inputs %d and %d have the same sequence", earlier, i);
     }
     int fed = 0;
-    for (; fed < count && moe_sequence_append(inputs[fed].sequence, inputs[fed].tokens, inputs[fed].count); fed++)
+    for (; fed < count && moe_sequence_append(inputs[fed].sequence, inputs[fed].tokens, inputs[fed].count);
+         fed++)
         inputs[fed].sequence->prefix += inputs[fed].prefix;
     MoeStatus status = fed == count ? backlogs_compute(model, inputs, count, error) : MOE_FAIL_MEMORY(error);
     for (int i = 0; status && i < fed; i++)
@@ -131,7 +143,10 @@ MoeStatus moe_sequence_encode(MoeSequence *sequence, const int32_t *tokens, int 
     if (!model->kernels->encode)
         return MOE_FAIL(error, MOE_UNSUPPORTED, "this model has no encoder, so feed its tokens to a step");
     if (count > model->info.encoder_context)
-        return MOE_FAIL(error, MOE_CONTEXT_FULL, "the input has %d tokens, but the encoder takes %d; shorten it, or split it into parts", count, model->info.encoder_context);
+        return MOE_FAIL(
+            error, MOE_CONTEXT_FULL,
+            "the input has %d tokens, but the encoder takes %d; shorten it, or split it into parts", count,
+            model->info.encoder_context);
     MoeStatus status = tokens_check(tokens, (size_t)count, model->info.encoder_vocabulary, error);
     if (status)
         return status;
@@ -139,11 +154,16 @@ MoeStatus moe_sequence_encode(MoeSequence *sequence, const int32_t *tokens, int 
     MoePageList own = {0}, *cross = &sequence->state.pages[CACHE_CROSS];
     int pages = divide_up(count, PAGE_POSITIONS);
     MoeRow *rows = calloc((size_t)count, sizeof *rows);
-    if (rows && moe_pages_own(&own, &model->pools[CACHE_ENCODER], 0, pages) && moe_pages_own(cross, &model->pools[CACHE_CROSS], 0, pages)) {
-        MoeSpan span = {.pages = {[CACHE_ENCODER] = own.pages, [CACHE_CROSS] = cross->pages}, .rows = count, .prefix_end = count};
+    if (rows && moe_pages_own(&own, &model->pools[CACHE_ENCODER], 0, pages) &&
+        moe_pages_own(cross, &model->pools[CACHE_CROSS], 0, pages)) {
+        MoeSpan span = {.pages = {[CACHE_ENCODER] = own.pages, [CACHE_CROSS] = cross->pages},
+                        .rows = count,
+                        .prefix_end = count};
         for (int i = 0; i < count; i++)
             rows[i] = (MoeRow){&span, tokens + i, i};
-        status = moe_pass_run(model, model->kernels->encode, (MoeStep){.spans = &span, .span_count = 1, .rows = rows, .row_count = count}, error);
+        status =
+            moe_pass_run(model, model->kernels->encode,
+                         (MoeStep){.spans = &span, .span_count = 1, .rows = rows, .row_count = count}, error);
     } else {
         status = MOE_FAIL_MEMORY(error);
     }
@@ -160,7 +180,8 @@ MoeStatus moe_sequence_spout(MoeSequence *sequence, const float *values, int cou
     if (!model->kernels->spout)
         return MOE_FAIL(error, MOE_UNSUPPORTED, "this model has no spout, so leave it out");
     if (count != model->info.spout_width)
-        return MOE_FAIL(error, MOE_INVALID, "the spout has %d values, but this model takes %d", count, model->info.spout_width);
+        return MOE_FAIL(error, MOE_INVALID, "the spout has %d values, but this model takes %d", count,
+                        model->info.spout_width);
     for (int i = 0; i < count; i++)
         if (!isfinite(values[i]))
             return MOE_FAIL(error, MOE_INVALID, "value %d of the spout is not a finite number", i);

@@ -28,7 +28,8 @@ static MoeStatus tier_pick(MoeModel *model, const char *wanted, MoeError *error)
     const Tier tiers[] = {{"avx512", "AVX-512 with VNNI and BF16", layout->avx512, avx512},
                           {"avx2", "AVX2 and FMA", layout->avx2, avx2}};
 #else
-    const Tier tiers[] = {{"neon", "NEON with dot products", layout->neon, getauxval(AT_HWCAP) & HWCAP_ASIMDDP}};
+    const Tier tiers[] = {
+        {"neon", "NEON with dot products", layout->neon, getauxval(AT_HWCAP) & HWCAP_ASIMDDP}};
 #endif
     const Tier *lacking = NULL;
     for (const Tier *tier = tiers; tier < tiers + sizeof tiers / sizeof *tiers; tier++) {
@@ -42,20 +43,26 @@ static MoeStatus tier_pick(MoeModel *model, const char *wanted, MoeError *error)
         lacking = tier;
     }
     if (lacking)
-        return MOE_FAIL(error, MOE_UNSUPPORTED, "the %s kernels need %s, which this CPU lacks", lacking->name, lacking->needs);
-    return MOE_FAIL(error, MOE_UNSUPPORTED, "this program holds no kernels for the instruction set `%s`; it has%s%s%s",
-                    wanted ? wanted : "", layout->avx512 ? " avx512" : "", layout->avx2 ? " avx2" : "", layout->neon ? " neon" : "");
+        return MOE_FAIL(error, MOE_UNSUPPORTED, "the %s kernels need %s, which this CPU lacks", lacking->name,
+                        lacking->needs);
+    return MOE_FAIL(error, MOE_UNSUPPORTED,
+                    "this program holds no kernels for the instruction set `%s`; it has%s%s%s",
+                    wanted ? wanted : "", layout->avx512 ? " avx512" : "", layout->avx2 ? " avx2" : "",
+                    layout->neon ? " neon" : "");
 }
 
 static MoeStatus options_check(const MoeProgram *program, const MoeOptions *options, MoeError *error) {
     if (options->threads < 0 || options->threads > MOST_THREADS)
-        return MOE_FAIL(error, MOE_INVALID, "threads is %d, and must be from 1 to %d", options->threads, MOST_THREADS);
+        return MOE_FAIL(error, MOE_INVALID, "threads is %d, and must be from 1 to %d", options->threads,
+                        MOST_THREADS);
     if (options->chunk < 0 || options->chunk > MOST_CHUNK)
-        return MOE_FAIL(error, MOE_INVALID, "chunk is %d, and must be from 1 to %d", options->chunk, MOST_CHUNK);
+        return MOE_FAIL(error, MOE_INVALID, "chunk is %d, and must be from 1 to %d", options->chunk,
+                        MOST_CHUNK);
     // Rotary and relative positions go on past the trained length; a table of positions cannot.
     int most = program->learned_positions ? program->context : MOST_CONTEXT;
     if (options->context < 0 || options->context > most)
-        return MOE_FAIL(error, MOE_INVALID, "context is %d, and must be from 1 to %d", options->context, most);
+        return MOE_FAIL(error, MOE_INVALID, "context is %d, and must be from 1 to %d", options->context,
+                        most);
     return MOE_OK;
 }
 
@@ -86,7 +93,8 @@ static MoeStatus model_fill(MoeModel *model, const MoeOptions *options, MoeError
     return model->shares && moe_vectors_widen(model) ? MOE_OK : MOE_FAIL_MEMORY(error);
 }
 
-MoeStatus moe_model_open(const MoeProgram *program, const MoeOptions *options, MoeModel **model, MoeError *error) {
+MoeStatus moe_model_open(const MoeProgram *program, const MoeOptions *options, MoeModel **model,
+                         MoeError *error) {
     if (!program || !model)
         return MOE_FAIL(error, MOE_INVALID, "moe_model_open needs a program and a place for the model");
     *model = NULL;

@@ -46,7 +46,8 @@ void moe_pool_close(MoePool *pool) {
 
 // Slabs double, so a short sequence maps little and a long one wastes no part of a huge page.
 static void pool_grow(MoePool *pool) {
-    size_t count = (pool->mapped_bytes < LARGEST_SLAB ? pool->mapped_bytes : LARGEST_SLAB) / pool->page_bytes + 1;
+    size_t count =
+        (pool->mapped_bytes < LARGEST_SLAB ? pool->mapped_bytes : LARGEST_SLAB) / pool->page_bytes + 1;
     size_t size = size_round_up(count * pool->page_bytes, HUGE_PAGE);
     count = size / pool->page_bytes;
     MoeSlab *slab = malloc(sizeof *slab + count * sizeof *slab->pages);

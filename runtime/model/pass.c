@@ -38,7 +38,8 @@ MoeStatus moe_pass_run(MoeModel *model, MoePass *pass, MoeStep step, MoeError *e
     pass(&planner);
 
     pthread_mutex_lock(&model->turn);
-    bool fits = arena_reserve(&model->scratch, planner.shared.peak + planner.own.peak * (size_t)model->info.threads);
+    bool fits =
+        arena_reserve(&model->scratch, planner.shared.peak + planner.own.peak * (size_t)model->info.threads);
     if (fits) {
         if ((step.profile = model->profile))
             step.profile->last = moe_seconds();

@@ -37,7 +37,8 @@ MoeStatus moe_limits_measure(MoeModel *model, MoeLimits *limits, MoeError *error
     return moe_pass_run(model, model->kernels->measure, (MoeStep){.argument = limits}, error);
 }
 
-static void work_print(FILE *out, const char *name, const MoeWork *work, double all_seconds, const MoeLimits *limits) {
+static void work_print(FILE *out, const char *name, const MoeWork *work, double all_seconds,
+                       const MoeLimits *limits) {
     if (work->seconds <= 0)
         return;
     double operations = 0, arithmetic_seconds = 0, memory_seconds = work->bytes / limits->bytes_per_second;
@@ -48,13 +49,16 @@ static void work_print(FILE *out, const char *name, const MoeWork *work, double 
     fprintf(out, "%-12s %10.2f %6.1f%%", name, 1e3 * work->seconds, 100 * work->seconds / all_seconds);
     bool arithmetic = arithmetic_seconds > memory_seconds;
     if (operations > 0)
-        fprintf(out, " %8.0f %7.1f %5.0f%% of %s", 1e-9 * operations / work->seconds, 1e-9 * work->bytes / work->seconds,
-                100 * (arithmetic ? arithmetic_seconds : memory_seconds) / work->seconds, arithmetic ? "arithmetic" : "memory");
+        fprintf(out, " %8.0f %7.1f %5.0f%% of %s", 1e-9 * operations / work->seconds,
+                1e-9 * work->bytes / work->seconds,
+                100 * (arithmetic ? arithmetic_seconds : memory_seconds) / work->seconds,
+                arithmetic ? "arithmetic" : "memory");
     fputc('\n', out);
 }
 
 void moe_profile_print(FILE *out, const MoeProfile *profile, const MoeLimits *limits) {
-    static const char *const NAMES[PART_COUNT] = {"row work", "projections", "attention", "router", "experts", "mlp", "recurrence", "head"};
+    static const char *const NAMES[PART_COUNT] = {"row work", "projections", "attention",  "router",
+                                                  "experts",  "mlp",         "recurrence", "head"};
     MoeWork total = {0};
     for (int part = 0; part < PART_COUNT; part++)
         work_add(&total, &profile->parts[part]);
@@ -62,6 +66,7 @@ void moe_profile_print(FILE *out, const MoeProfile *profile, const MoeLimits *li
     for (int part = 0; part < PART_COUNT; part++)
         work_print(out, NAMES[part], &profile->parts[part], total.seconds, limits);
     work_print(out, "all", &total, total.seconds, limits);
-    fprintf(out, "limits: %.0f f32, %.0f bf16 and %.0f int8 GOP/s; %.1f GB/s\n", 1e-9 * limits->operations_per_second[0],
-            1e-9 * limits->operations_per_second[1], 1e-9 * limits->operations_per_second[2], 1e-9 * limits->bytes_per_second);
+    fprintf(out, "limits: %.0f f32, %.0f bf16 and %.0f int8 GOP/s; %.1f GB/s\n",
+            1e-9 * limits->operations_per_second[0], 1e-9 * limits->operations_per_second[1],
+            1e-9 * limits->operations_per_second[2], 1e-9 * limits->bytes_per_second);
 }

@@ -81,7 +81,8 @@ MoeStatus moe_sequence_fork(const MoeSequence *sequence, MoeSequence **copy, Moe
     fork->first_position = sequence->first_position;
     fork->encoder_length = sequence->encoder_length;
     if (moe_sequence_append(fork, sequence->tokens, sequence->length) &&
-        state_share(model, &sequence->state, &fork->state) && state_share(model, &sequence->mark, &fork->mark))
+        state_share(model, &sequence->state, &fork->state) &&
+        state_share(model, &sequence->mark, &fork->mark))
         return MOE_OK;
     moe_sequence_free(fork);
     *copy = NULL;
@@ -116,7 +117,8 @@ size_t moe_sequence_bytes(const MoeSequence *sequence) {
 
 MoeStatus moe_sequence_truncate(MoeSequence *sequence, int length, MoeError *error) {
     if (!sequence || length < 0 || length > sequence->length)
-        return MOE_FAIL(error, MOE_INVALID, "a sequence of %d positions cannot be cut to %d", moe_sequence_length(sequence), length);
+        return MOE_FAIL(error, MOE_INVALID, "a sequence of %d positions cannot be cut to %d",
+                        moe_sequence_length(sequence), length);
     MoeModel *model = sequence->model;
     if (!state_serves(sequence, &sequence->mark, length))
         state_free(model, &sequence->mark);
@@ -163,12 +165,14 @@ bool moe_sequence_append(MoeSequence *sequence, const int32_t *tokens, int count
         if (sequence->length)
             memcpy(larger, sequence->tokens, (size_t)sequence->length * channels * sizeof *larger);
         // The new tokens may be the sequence's own, so the old array goes last.
-        memcpy(larger + (size_t)sequence->length * channels, tokens, (size_t)count * channels * sizeof *larger);
+        memcpy(larger + (size_t)sequence->length * channels, tokens,
+               (size_t)count * channels * sizeof *larger);
         free(sequence->tokens);
         sequence->tokens = larger;
         sequence->capacity = capacity;
     } else {
-        memmove(sequence->tokens + (size_t)sequence->length * channels, tokens, (size_t)count * channels * sizeof *tokens);
+        memmove(sequence->tokens + (size_t)sequence->length * channels, tokens,
+                (size_t)count * channels * sizeof *tokens);
     }
     sequence->length += count;
     return true;

@@ -34,4 +34,6 @@ int moe_team_first(MoeMember *member, int items);
 int moe_team_next(MoeMember *member);
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `item` is a name to declare.
-#define TEAM_FOR(thread, item, items) for (int item = moe_team_first(&(thread)->member, items); item >= 0; item = moe_team_next(&(thread)->member))
+#define TEAM_FOR(thread, item, items)                                    \
+    for (int item = moe_team_first(&(thread)->member, items); item >= 0; \
+         item = moe_team_next(&(thread)->member))

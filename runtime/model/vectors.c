@@ -17,7 +17,8 @@ bool moe_vectors_widen(MoeModel *model) {
     for (int i = 0; i < layout->vector_count; i++) {
         const MoeVector *vector = &layout->vectors[i];
         for (int k = 0; k < vector->length; k++) {
-            float value = value_widen(vector->format, model->weights.base + vector->address, (int64_t)k * vector->stride);
+            float value = value_widen(vector->format, model->weights.base + vector->address,
+                                      (int64_t)k * vector->stride);
             values[k] = vector->plus_one ? 1 + value : value;
         }
         model->vectors[i] = values;

@@ -12,14 +12,17 @@ INLINE float float_from_bits(uint32_t bits) {
 
 INLINE float float_from_f16(uint16_t half) {
     uint32_t exponent = half >> 10 & 31, fraction = half & 1023;
-    float magnitude = exponent == 0 ? (float)fraction * 0x1p-24F : float_from_bits((exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13);
+    float magnitude = exponent == 0
+                          ? (float)fraction * 0x1p-24F
+                          : float_from_bits((exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13);
     return half >> 15 ? -magnitude : magnitude;
 }
 
 // An e4m3 byte, moved into an f16's fields, is this much too small.
 static const float FP8_IN_F16 = 256;
 
-static const float MXFP4_VALUES[LANES] = {0, 0.5F, 1, 1.5F, 2, 3, 4, 6, -0.0F, -0.5F, -1, -1.5F, -2, -3, -4, -6};
+static const float MXFP4_VALUES[LANES] = {0,     0.5F,  1,  1.5F,  2,  3,  4,  6,
+                                          -0.0F, -0.5F, -1, -1.5F, -2, -3, -4, -6};
 
 // Value `index` of an array, before any block scale.
 INLINE float value_widen(Format format, const uint8_t *values, int64_t index) {
@@ -29,7 +32,8 @@ INLINE float value_widen(Format format, const uint8_t *values, int64_t index) {
     case FORMAT_F16:
         return float_from_f16(UNALIGNED(uint16_t, values + 2 * index));
     case FORMAT_FP8:
-        return float_from_f16((uint16_t)((values[index] & 0x80) << 8 | (values[index] & 0x7F) << 7)) * FP8_IN_F16;
+        return float_from_f16((uint16_t)((values[index] & 0x80) << 8 | (values[index] & 0x7F) << 7)) *
+               FP8_IN_F16;
     case FORMAT_MXFP4:
         return MXFP4_VALUES[values[index / 2] >> (index % 2 * 4) & 15];
     default:

@@ -21,13 +21,15 @@ typedef union {
 
 INLINE Vec vec_fma(Vec a, Vec b, Vec c) {
     Quarters left = {a}, right = {b}, sum = {c};
-    UNROLLED for (int i = 0; i < 4; i++) sum.floats[i] = vfmaq_f32(sum.floats[i], left.floats[i], right.floats[i]);
+    UNROLLED for (int i = 0; i < 4; i++) sum.floats[i] =
+        vfmaq_f32(sum.floats[i], left.floats[i], right.floats[i]);
     return sum.vec;
 }
 
 INLINE Vec vec_from_f16(Halves values) {
-    Quarters wide = {.floats = {vcvt_f32_f16((float16x4_t)values.s0123), vcvt_f32_f16((float16x4_t)values.s4567),
-                                vcvt_f32_f16((float16x4_t)values.s89AB), vcvt_f32_f16((float16x4_t)values.sCDEF)}};
+    Quarters wide = {
+        .floats = {vcvt_f32_f16((float16x4_t)values.s0123), vcvt_f32_f16((float16x4_t)values.s4567),
+                   vcvt_f32_f16((float16x4_t)values.s89AB), vcvt_f32_f16((float16x4_t)values.sCDEF)}};
     return wide.vec;
 }
 
@@ -39,14 +41,16 @@ INLINE Vec vec_lookup(Vec table, Bits indices) {
 
 INLINE Bits bytes_lookup(const uint8_t *const tables[4], Bits indices) {
     Quarters found = {.bits = indices};
-    UNROLLED for (int i = 0; i < 4; i++) found.bytes.val[i] = vqtbl1q_u8(vld1q_u8(tables[i]), found.bytes.val[i]);
+    UNROLLED for (int i = 0; i < 4; i++) found.bytes.val[i] =
+        vqtbl1q_u8(vld1q_u8(tables[i]), found.bytes.val[i]);
     return found.bits;
 }
 
 INLINE Ints dot_int8(Ints sums, Bits weights, uint32_t inputs) {
     Quarters total = {.ints = sums}, centred = {.bits = weights ^ 0x80808080};
     int8x16_t repeated = (int8x16_t)vdupq_n_u32(inputs);
-    UNROLLED for (int i = 0; i < 4; i++) total.words[i] = vdotq_s32(total.words[i], centred.signed_bytes[i], repeated);
+    UNROLLED for (int i = 0; i < 4; i++) total.words[i] =
+        vdotq_s32(total.words[i], centred.signed_bytes[i], repeated);
     return total.ints;
 }
 

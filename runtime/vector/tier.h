@@ -7,15 +7,16 @@
 //   vec_lookup(table, indices)  table[index % 16] in each lane
 //   bytes_lookup(tables, indices)  table[index] in each byte, with one table of 16 for each quarter
 //   dot_bf16(sums, w, x)        adds the products of each lane's pair and the pair x, the odd one first
-//   dot_int8(sums, w, x)        adds the products of each lane's four bytes, stored + 128, and the four signed x
-//   dot_int8_start(x_sum)       where those sums begin, given the sum of all the x to come
+//   dot_int8(sums, w, x)        adds the products of each lane's four bytes, stored + 128, and the four
+//   signed x dot_int8_start(x_sum)       where those sums begin, given the sum of all the x to come
 //
 // A tile of the matrix kernels has up to TILE_ROWS rows, and keeps TILE_SUMS vectors in registers.
 #pragma once
 
 #include "runtime/vector/vector.h"
 
-#if defined(__AVX512BW__) && defined(__AVX512VL__) && defined(__AVX512DQ__) && defined(__AVX512VNNI__) && defined(__AVX512BF16__)
+#if defined(__AVX512BW__) && defined(__AVX512VL__) && defined(__AVX512DQ__) && defined(__AVX512VNNI__) && \
+    defined(__AVX512BF16__)
 #include "runtime/vector/avx512.h"
 #elif defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
 #include "runtime/vector/avx2.h"

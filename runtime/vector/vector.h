@@ -9,6 +9,8 @@
 #pragma STDC FP_CONTRACT OFF
 // Vectors only pass between inlined functions, so no calling convention sees them.
 #pragma clang diagnostic ignored "-Wpsabi"
+// Unrolling is a wish: builds for debugging may leave loops as they are.
+#pragma clang diagnostic ignored "-Wpass-failed"
 
 #define INLINE static inline __attribute__((always_inline, unused))
 #define SHARED static __attribute__((noinline, unused))
@@ -27,7 +29,8 @@ typedef uint8_t Bytes __attribute__((ext_vector_type(16)));
 #define CONVERT(vector, Type) __builtin_convertvector(vector, Type)
 
 // Loads and stores at any alignment.
-#define UNALIGNED(Type, address) (((struct __attribute__((packed, may_alias)) { Type value; } *)(address))->value)
+#define UNALIGNED(Type, address) \
+    (((struct __attribute__((packed, may_alias)) { Type value; } *)(address))->value)
 
 INLINE Vec vec_load(const void *address) {
     return UNALIGNED(Vec, address);
@@ -91,7 +94,8 @@ INLINE float vec_sum(Vec value) {
 }
 
 INLINE float vec_largest(Vec value) {
-    UNROLLED for (int distance = 8; distance; distance /= 2) value = vec_max(value, vec_swap(value, distance));
+    UNROLLED for (int distance = 8; distance; distance /= 2) value =
+        vec_max(value, vec_swap(value, distance));
     return value[0];
 }
 
@@ -123,8 +127,10 @@ INLINE Bits vec_round_bf16(Vec value) {
 INLINE void lanes_transpose(Bits *a, Bits *b, Bits *c, Bits *d) {
 #define LOW_LANES 0, 16, 1, 17, 4, 20, 5, 21, 8, 24, 9, 25, 12, 28, 13, 29
 #define HIGH_LANES 2, 18, 3, 19, 6, 22, 7, 23, 10, 26, 11, 27, 14, 30, 15, 31
-    Bits low_ac = __builtin_shufflevector(*a, *c, LOW_LANES), high_ac = __builtin_shufflevector(*a, *c, HIGH_LANES);
-    Bits low_bd = __builtin_shufflevector(*b, *d, LOW_LANES), high_bd = __builtin_shufflevector(*b, *d, HIGH_LANES);
+    Bits low_ac = __builtin_shufflevector(*a, *c, LOW_LANES),
+         high_ac = __builtin_shufflevector(*a, *c, HIGH_LANES);
+    Bits low_bd = __builtin_shufflevector(*b, *d, LOW_LANES),
+         high_bd = __builtin_shufflevector(*b, *d, HIGH_LANES);
     *a = __builtin_shufflevector(low_ac, low_bd, LOW_LANES);
     *b = __builtin_shufflevector(low_ac, low_bd, HIGH_LANES);
     *c = __builtin_shufflevector(high_ac, high_bd, LOW_LANES);
@@ -135,8 +141,10 @@ INLINE void lanes_transpose(Bits *a, Bits *b, Bits *c, Bits *d) {
 INLINE void quarters_transpose(Bits *a, Bits *b, Bits *c, Bits *d) {
 #define EVEN_QUARTERS 0, 1, 2, 3, 8, 9, 10, 11, 16, 17, 18, 19, 24, 25, 26, 27
 #define ODD_QUARTERS 4, 5, 6, 7, 12, 13, 14, 15, 20, 21, 22, 23, 28, 29, 30, 31
-    Bits even_ab = __builtin_shufflevector(*a, *b, EVEN_QUARTERS), odd_ab = __builtin_shufflevector(*a, *b, ODD_QUARTERS);
-    Bits even_cd = __builtin_shufflevector(*c, *d, EVEN_QUARTERS), odd_cd = __builtin_shufflevector(*c, *d, ODD_QUARTERS);
+    Bits even_ab = __builtin_shufflevector(*a, *b, EVEN_QUARTERS),
+         odd_ab = __builtin_shufflevector(*a, *b, ODD_QUARTERS);
+    Bits even_cd = __builtin_shufflevector(*c, *d, EVEN_QUARTERS),
+         odd_cd = __builtin_shufflevector(*c, *d, ODD_QUARTERS);
     *a = __builtin_shufflevector(even_ab, even_cd, EVEN_QUARTERS);
     *b = __builtin_shufflevector(odd_ab, odd_cd, EVEN_QUARTERS);
     *c = __builtin_shufflevector(even_ab, even_cd, ODD_QUARTERS);
@@ -144,6 +152,8 @@ INLINE void quarters_transpose(Bits *a, Bits *b, Bits *c, Bits *d) {
 }
 
 INLINE void bits_transpose(Bits rows[LANES]) {
-    UNROLLED for (int i = 0; i < LANES; i += 4) lanes_transpose(&rows[i], &rows[i + 1], &rows[i + 2], &rows[i + 3]);
-    UNROLLED for (int i = 0; i < 4; i++) quarters_transpose(&rows[i], &rows[i + 4], &rows[i + 8], &rows[i + 12]);
+    UNROLLED for (int i = 0; i < LANES; i += 4)
+        lanes_transpose(&rows[i], &rows[i + 1], &rows[i + 2], &rows[i + 3]);
+    UNROLLED for (int i = 0; i < 4; i++)
+        quarters_transpose(&rows[i], &rows[i + 4], &rows[i + 8], &rows[i + 12]);
 }
