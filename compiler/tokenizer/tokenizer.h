@@ -10,6 +10,12 @@ typedef struct Tokenizer Tokenizer;
 // NULL if the folder has no tokenizer that moecc reads.
 Tokenizer *tokenizer_read(const Checkpoint *checkpoint);
 
+// The same from the JSON of a tokenizer.json. `path` is for messages; `settings` may be NULL.
+Tokenizer *tokenizer_parse(const char *path, const cJSON *root, const cJSON *settings);
+
+// The tables that tokenizer_emit() writes, as the runtime reads them.
+const struct MoeTokenizer *tokenizer_tables(const Tokenizer *tokenizer);
+
 // Every token's id is below this.
 int tokenizer_size(const Tokenizer *tokenizer);
 

@@ -3,6 +3,7 @@
 
 #include "moecc/text.h"
 #include "runtime/model/program.h"
+#include "runtime/tokenizer/scratch.h"
 
 typedef struct MoeTokenizerState MoeTokenizerState;
 
@@ -21,3 +22,7 @@ int moe_tokenizer_count(const MoeTokenizerState *state);
 MoeTokenKind moe_tokenizer_kind(const MoeTokenizerState *state, int32_t id);
 const char *moe_tokenizer_bytes(const MoeTokenizerState *state, int32_t id, size_t *length);
 int32_t moe_tokenizer_find(const MoeTokenizerState *state, const char *text);
+
+// For the compiler, which matches added tokens in this form. The steps must all be ones that rewrite.
+MoeStatus moe_tokenizer_normalize(const MoeTokenizerState *state, MoePiece text, MoeScratch *normalized,
+                                  MoeError *error);

@@ -1,0 +1,96 @@
+// Finding a checkpoint's tokenizer, and questions about its tokens.
+#include "compiler/tokenizer/tokenizer.h"
+
+#include "compiler/support/fail.h"
+#include "compiler/support/file.h"
+#include "compiler/support/json.h"
+#include "compiler/support/memory.h"
+#include "compiler/support/text.h"
+#include "compiler/tokenizer/parts.h"
+
+// Tokenizers that have no tokenizer.json. tokenizer_config.json names the class, or else the model implies
+// it.
+static const struct {
+    const char *class_name, *model_type;
+    const char *file; // Without it, the checkpoint has no tokenizer.
+    void (*read)(Tokenizer *, const char *folder);
+} CLASSES[] = {
+    {"DiaTokenizer", "dia", NULL, bytes_read},
+    {"GPTSanJapaneseTokenizer", "gptsan-japanese", "vocab.txt", japanese_read},
+};
+
+// Files of tokenizers that transformers can convert.
+static const char *const UNREAD_FILES[] = {
+    "tokenizer.model", "spiece.model",  "sentencepiece.bpe.model",
+    "tiktoken.model",  "qwen.tiktoken", "tekken.json",
+    "vocab.json",      "vocab.txt",
+};
+
+static Tokenizer *tokenizer_create(const char *path, const cJSON *settings) {
+    Tokenizer *tokenizer = NEW(Tokenizer);
+    *tokenizer = (Tokenizer){path, settings, .tables = {.unknown = -1, .repeat = -1}};
+    return tokenizer;
+}
+
+Tokenizer *tokenizer_parse(const char *path, const cJSON *root, const cJSON *settings) {
+    Tokenizer *tokenizer = tokenizer_create(path, settings);
+    tokenizer_json_read(tokenizer, root);
+    tokenizer_finish(tokenizer);
+    return tokenizer;
+}
+
+static bool folder_has(const char *folder, const char *name) {
+    return file_exists(text_format("%s/%s", folder, name));
+}
+
+static void unread_file_warn(const char *folder) {
+    for (int i = 0; i < LENGTH_OF(UNREAD_FILES); i++) {
+        if (folder_has(folder, UNREAD_FILES[i])) {
+            warn_user("%s/%s: moecc needs this tokenizer as tokenizer.json, so the program will take only "
+                      "token ids; "
+                      "to convert it, run AutoTokenizer.from_pretrained(FOLDER).save_pretrained(FOLDER) with "
+                      "transformers",
+                      folder, UNREAD_FILES[i]);
+            return;
+        }
+    }
+}
+
+Tokenizer *tokenizer_read(const Checkpoint *checkpoint) {
+    const char *folder = checkpoint->folder, *path = text_format("%s/tokenizer.json", folder);
+    const char *settings_path = text_format("%s/tokenizer_config.json", folder);
+    const cJSON *settings = file_exists(settings_path) ? json_read(settings_path) : NULL;
+    if (file_exists(path))
+        return tokenizer_parse(path, json_read(path), settings);
+
+    const char *class_name = cJSON_GetStringValue(json_member(settings, "tokenizer_class"));
+    const char *model_type = cJSON_GetStringValue(json_member(checkpoint->config, "model_type"));
+    for (int i = 0; i < LENGTH_OF(CLASSES); i++) {
+        bool named = class_name ? text_equals(class_name, CLASSES[i].class_name)
+                                : text_equals(model_type, CLASSES[i].model_type);
+        if (named && (!CLASSES[i].file || folder_has(folder, CLASSES[i].file))) {
+            Tokenizer *tokenizer = tokenizer_create(settings_path, settings);
+            CLASSES[i].read(tokenizer, folder);
+            tokenizer_finish(tokenizer);
+            return tokenizer;
+        }
+    }
+    unread_file_warn(folder);
+    return NULL;
+}
+
+const MoeTokenizer *tokenizer_tables(const Tokenizer *tokenizer) {
+    return &tokenizer->tables;
+}
+
+int tokenizer_size(const Tokenizer *tokenizer) {
+    return tokenizer->token_count;
+}
+
+const char *tokenizer_text(const Tokenizer *tokenizer, int id) {
+    return id >= 0 && id < tokenizer->token_count ? tokenizer->tokens[id].spelling.bytes : NULL;
+}
+
+int tokenizer_find(const Tokenizer *tokenizer, const char *text) {
+    return text ? spelling_find(tokenizer, piece_of(text)) : -1;
+}

@@ -1,0 +1,134 @@
+// tokenizer.json as a whole: the order of its parts, its added tokens and the special tokens around a text.
+#include "compiler/support/fail.h"
+#include "compiler/support/json.h"
+#include "compiler/support/memory.h"
+#include "compiler/tokenizer/parts.h"
+#include "runtime/model/error.h"
+#include "runtime/tokenizer/tokenizer.h"
+
+#include <stdlib.h>
+
+static int added_traits(const Part *token) {
+    bool special = field_flag(token, "special", false);
+    return (special ? MOE_TOKEN_SPECIAL : MOE_TOKEN_ADDED) |
+           (field_flag(token, "normalized", !special) ? MOE_TRAIT_NORMALIZED : 0) |
+           (field_flag(token, "single_word", false) ? MOE_TRAIT_SINGLE_WORD : 0) |
+           (field_flag(token, "lstrip", false) ? MOE_TRAIT_STRIPS_LEFT : 0) |
+           (field_flag(token, "rstrip", false) ? MOE_TRAIT_STRIPS_RIGHT : 0);
+}
+
+// As in the tokenizers library, a new token takes the next id, whatever id the file states.
+static void added_token_read(Tokenizer *tokenizer, const char *list, const cJSON *json, bool may_change) {
+    Part token = part_of(tokenizer, list, json);
+    MoePiece content = field_text(&token, "content");
+    int id = spelling_find(tokenizer, content);
+    if (content.length && (id < 0 || may_change || tokenizer->tokens[id].traits == MOE_TOKEN_ORDINARY))
+        token_define(tokenizer, id < 0 ? tokenizer->token_count : id, content, added_traits(&token));
+}
+
+// transformers adds those that only tokenizer_config.json lists.
+static void added_tokens_read(const Part *file) {
+    Tokenizer *tokenizer = file->tokenizer;
+    const cJSON *token = NULL;
+    if (json_member(file->json, "added_tokens"))
+        cJSON_ArrayForEach (token, field_list(file, "added_tokens"))
+            added_token_read(tokenizer, "added_tokens", token, true);
+    cJSON_ArrayForEach (token, json_member(tokenizer->settings, "added_tokens_decoder"))
+        added_token_read(tokenizer, "added_tokens_decoder in tokenizer_config.json", token, false);
+}
+
+static void added_tokens_normalize(Tokenizer *tokenizer, const MoeTokenizer *normalizer) {
+    MoeTokenizerState *state = NULL;
+    MoeScratch text = {0};
+    MoeError error;
+    MoeStatus status = moe_tokenizer_open(normalizer, &state, &error);
+    for (int id = 0; status == MOE_OK && id < tokenizer->token_count; id++) {
+        Token *token = &tokenizer->tokens[id];
+        if (!(token->traits & MOE_TRAIT_NORMALIZED))
+            continue;
+        text.length = 0;
+        status = moe_tokenizer_normalize(state, token->spelling, &text, &error);
+        token->matched = token->decoded = piece_copy(text.length ? text.data : "", text.length);
+        if (text.length > TOKEN_BYTES_LIMIT)
+            status = MOE_FAIL(&error, MOE_INVALID, "the normalizer takes token %d past the limit of %d bytes",
+                              id, TOKEN_BYTES_LIMIT);
+    }
+    free(text.data);
+    moe_tokenizer_close(state);
+    if (status != MOE_OK)
+        fail("%s: %s", tokenizer->path, error.message);
+}
+
+static void template_read(const Part *part) {
+    int *before = NULL, before_count = 0, texts = 0;
+    const cJSON *item = NULL, *id = NULL;
+    cJSON_ArrayForEach (item, field_list(part, "single")) {
+        if (json_member(item, "Sequence")) {
+            texts++;
+            continue;
+        }
+        MoePiece name =
+            value_text(part, "a SpecialToken's id", json_member(json_member(item, "SpecialToken"), "id"));
+        const cJSON *ids =
+            json_member(json_member(json_member(part->json, "special_tokens"), name.bytes), "ids");
+        if (!cJSON_IsArray(ids))
+            part_fail(part, "special_tokens gives no ids for `%s`", name.bytes);
+        cJSON_ArrayForEach (id, ids) {
+            if (texts)
+                template_add_after(part->tokenizer, value_id(part, "each of ids", id));
+            else
+                APPEND(before, before_count, value_id(part, "each of ids", id));
+        }
+    }
+    if (texts != 1)
+        part_fail(part, "single must hold the text once");
+    while (before_count)
+        template_add_before(part->tokenizer, before[--before_count]);
+}
+
+static void post_processor_read(const Part *part, void *unused) {
+    (void)unused;
+    if (part_is(part, "TemplateProcessing")) {
+        template_read(part);
+    } else if (part_is(part, "RobertaProcessing") || part_is(part, "BertProcessing")) {
+        template_add_before(part->tokenizer,
+                            value_id(part, "the id of cls", cJSON_GetArrayItem(field_list(part, "cls"), 1)));
+        template_add_after(part->tokenizer,
+                           value_id(part, "the id of sep", cJSON_GetArrayItem(field_list(part, "sep"), 1)));
+    } else if (!part_is(part, "ByteLevel")) { // That one changes only offsets.
+        part_refuse(part);
+    }
+}
+
+// Some models, such as DeepSeek's, ask for their start token only in tokenizer_config.json.
+static void start_token_read(Tokenizer *tokenizer) {
+    const char *start = settings_token(tokenizer, "bos_token", NULL);
+    if (!tokenizer->tables.before_count && cJSON_IsTrue(json_member(tokenizer->settings, "add_bos_token")) &&
+        tokenizer_find(tokenizer, start) >= 0)
+        template_add_before(tokenizer, tokenizer_find(tokenizer, start));
+}
+
+static Part part_named(const Part *file, const char *name) {
+    return part_of(file->tokenizer, name, json_member(file->json, name));
+}
+
+void tokenizer_json_read(Tokenizer *tokenizer, const cJSON *root) {
+    MoeTokenizer *tables = &tokenizer->tables;
+    Part file = part_of(tokenizer, "the top level", root), model = part_named(&file, "model");
+    if (!model.json)
+        fail("%s: has no model, so it is not a tokenizer that the tokenizers library saved", tokenizer->path);
+    vocabulary_read(&model);
+
+    step_add(tokenizer, (MoeTextStep){.kind = MOE_TEXT_ADDED});
+    normalizers_read(part_named(&file, "normalizer"));
+    MoeTokenizer normalizer = {.steps = tables->steps + 1, .step_count = tables->step_count - 1};
+    step_add(tokenizer, (MoeTextStep){.kind = MOE_TEXT_ADDED_NORMALIZED});
+    pre_tokenizers_read(part_named(&file, "pre_tokenizer"));
+    word_model_read(&model);
+
+    added_tokens_read(&file);
+    added_tokens_normalize(tokenizer, &normalizer);
+    parts_read(part_named(&file, "post_processor"), "processors", post_processor_read, NULL);
+    start_token_read(tokenizer);
+    decoders_read(part_named(&file, "decoder"));
+}

@@ -1,0 +1,27 @@
+// Characters of UTF-8 text. All but moe_utf8_valid_length() take the text to be valid.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// How much of the text, from its start, is valid.
+size_t moe_utf8_valid_length(const char *text, size_t length);
+
+static inline bool moe_utf8_is_ascii(char byte) {
+    return (uint8_t)byte < 0x80;
+}
+
+// The bytes in a character that starts with this one.
+static inline size_t moe_utf8_width(char first) {
+    uint8_t byte = (uint8_t)first;
+    return 1U + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0);
+}
+
+// Where the character that ends at `end` starts.
+const char *moe_utf8_previous(const char *end);
+int32_t moe_utf8_character(const char *text);
+
+// As \s and \w match around added tokens.
+bool moe_character_is_space(int32_t character);
+bool moe_character_is_word(int32_t character);

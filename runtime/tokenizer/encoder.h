@@ -1,0 +1,76 @@
+// One run of the tokenizer over a text. Pieces go depth first through the steps, and words become ids.
+#pragma once
+
+#include "runtime/tokenizer/scratch.h"
+#include "runtime/tokenizer/state.h"
+
+enum { MOE_TEXT_STEP_LIMIT = 64 };
+
+// After the first failure, nothing more is written and the steps run out.
+typedef struct {
+    const MoeTokenizer *tables;
+    const MoeTokenizerState *state;
+    MoeStatus status;
+    MoeError *error;
+    size_t allowance; // Bytes that the steps may still write. It bounds what a hostile tokenizer can cost.
+    MoeScratch ids;
+    MoeScratch rewritten[MOE_TEXT_STEP_LIMIT]; // Each step's output.
+    MoeScratch items, queue;                   // For a step or word model, until it hands on.
+    pcre2_match_data *match;
+    pcre2_match_context *match_limits;
+    pcre2_jit_stack *match_stack;
+} MoeEncoder;
+
+typedef struct {
+    const char *start, *end;
+    bool first; // It starts the whole text.
+} MoeSpan;
+
+// The matches of a step's pattern, one after another.
+typedef struct {
+    uint32_t step;
+    MoeSpan text;
+    const char *start, *end; // The last match; NULL before the first.
+} MoeSearch;
+
+static inline size_t moe_span_length(MoeSpan span) {
+    return (size_t)(span.end - span.start);
+}
+
+static inline MoeSpan moe_span_part(MoeSpan span, const char *start, const char *end) {
+    return (MoeSpan){start, end, span.first && start == span.start};
+}
+
+// encode.c
+void moe_encoder_run(MoeEncoder *encoder, uint32_t step, MoeSpan span);
+void moe_encoder_emit(MoeEncoder *encoder, int32_t id);
+void moe_encoder_write(MoeEncoder *encoder, uint32_t step, const char *bytes, size_t length);
+void *moe_encoder_reserve(MoeEncoder *encoder, MoeScratch *scratch, size_t bytes); // NULL after a failure.
+#define MOE_ENCODER_FAIL(encoder, failure, ...) \
+    ((encoder)->status =                        \
+         (encoder)->status ? (encoder)->status : MOE_FAIL((encoder)->error, failure, __VA_ARGS__))
+
+// search.c
+bool moe_search_next(MoeEncoder *encoder, MoeSearch *search);
+
+// split.c: these hand their pieces to the next step.
+void moe_split_added(MoeEncoder *encoder, uint32_t step, MoeSpan span);
+void moe_split_pattern(MoeEncoder *encoder, uint32_t step, MoeSpan span);
+
+// rewrite.c and normalize.c: these write the whole new text, or return false to keep the old.
+bool moe_rewrite_replace(MoeEncoder *encoder, uint32_t step, MoeSpan span);
+bool moe_rewrite_prepend(MoeEncoder *encoder, uint32_t step, MoeSpan span);
+bool moe_rewrite_graphemes(MoeEncoder *encoder, uint32_t step, MoeSpan span);
+bool moe_rewrite_in_order(MoeEncoder *encoder, uint32_t step, MoeSpan span);
+bool moe_rewrite_decompose(MoeEncoder *encoder, uint32_t step, MoeSpan span);
+bool moe_rewrite_lowercase(MoeEncoder *encoder, uint32_t step, MoeSpan span);
+
+// bpe.c, unigram.c and lowest_id.c
+void moe_word_bpe(MoeEncoder *encoder, MoeSpan word);
+void moe_word_unigram(MoeEncoder *encoder, MoeSpan word);
+void moe_word_lowest_id(MoeEncoder *encoder, MoeSpan word);
+
+// fallback.c
+bool moe_fallback_covers(const MoeTokenizer *tables, MoeSpan missing); // Each of its bytes has a token.
+int32_t moe_fallback_id(const MoeTokenizer *tables, char byte);
+void moe_fallback_emit(MoeEncoder *encoder, MoeSpan missing); // Its bytes, or else the unknown token.

@@ -1,0 +1,96 @@
+// The steps that cut a piece of text into several.
+#include "runtime/tokenizer/characters.h"
+#include "runtime/tokenizer/encoder.h"
+
+// The longest added token that starts at `start`, or -1.
+static int32_t added_match(const MoeTokenizer *tables, bool normalized, const char *start, const char **end) {
+    MoeTrieWalk walk =
+        moe_trie_walk(normalized ? &tables->added_normalized : &tables->added, start, *end - start);
+    int32_t longest = -1;
+    for (int32_t id; (id = moe_trie_next(&walk)) >= 0;) {
+        if (normalized || !(moe_token_traits(tables, id) & MOE_TRAIT_NORMALIZED)) {
+            longest = id;
+            *end = start + walk.length;
+        }
+    }
+    return longest;
+}
+
+static bool touches_word(MoeSpan span, const char *start, const char *end) {
+    return (start > span.start && moe_character_is_word(moe_utf8_character(moe_utf8_previous(start)))) ||
+           (end < span.end && moe_character_is_word(moe_utf8_character(end)));
+}
+
+static const char *spaces_start(const char *limit, const char *end) {
+    while (end > limit && moe_character_is_space(moe_utf8_character(moe_utf8_previous(end))))
+        end = moe_utf8_previous(end);
+    return end;
+}
+
+static const char *spaces_end(const char *start, const char *limit) {
+    while (start < limit && moe_character_is_space(moe_utf8_character(start)))
+        start += moe_utf8_width(*start);
+    return start;
+}
+
+void moe_split_added(MoeEncoder *encoder, uint32_t step, MoeSpan span) {
+    const MoeTokenizer *tables = encoder->tables;
+    bool normalized = tables->steps[step].kind == MOE_TEXT_ADDED_NORMALIZED;
+    const char *done = span.start;
+    for (const char *at = span.start; at < span.end;) {
+        const char *start = at, *end = span.end;
+        int32_t id = added_match(tables, normalized, start, &end);
+        at = id < 0 ? at + 1 : end;
+        int traits = moe_token_traits(tables, id);
+        if (id < 0 || (traits & MOE_TRAIT_SINGLE_WORD && touches_word(span, start, end)))
+            continue;
+        if (traits & MOE_TRAIT_STRIPS_LEFT)
+            start = spaces_start(done, start);
+        if (done < start)
+            moe_encoder_run(encoder, step + 1, moe_span_part(span, done, start));
+        moe_encoder_emit(encoder, id);
+        done = traits & MOE_TRAIT_STRIPS_RIGHT ? spaces_end(end > done ? end : done, span.end) : end;
+    }
+    moe_encoder_run(encoder, step + 1, moe_span_part(span, done, span.end));
+}
+
+// A text is a row of stretches, each matched or not. A piece is one or more of them.
+typedef struct {
+    MoeEncoder *encoder;
+    uint32_t step;
+    MoeSpan text;
+    const char *piece; // Where the open piece starts.
+    bool matched;      // Its last stretch.
+} Splitter;
+
+static void piece_close(Splitter *splitter, const char *end) {
+    if (!splitter->matched || splitter->encoder->tables->steps[splitter->step].behavior != MOE_SPLIT_REMOVED)
+        moe_encoder_run(splitter->encoder, splitter->step + 1,
+                        moe_span_part(splitter->text, splitter->piece, end));
+    splitter->piece = end;
+}
+
+static void stretch_start(Splitter *splitter, const char *start, bool matched) {
+    const MoeTextStep *step = &splitter->encoder->tables->steps[splitter->step];
+    matched = matched != step->invert;
+    bool joins = (step->behavior == MOE_SPLIT_MERGED_WITH_PREVIOUS && matched && !splitter->matched) ||
+                 (step->behavior == MOE_SPLIT_MERGED_WITH_NEXT && !matched && splitter->matched) ||
+                 (step->behavior == MOE_SPLIT_CONTIGUOUS && matched == splitter->matched);
+    if (!joins)
+        piece_close(splitter, start);
+    splitter->matched = matched;
+}
+
+void moe_split_pattern(MoeEncoder *encoder, uint32_t step, MoeSpan span) {
+    Splitter splitter = {encoder, step, span, .piece = span.start};
+    const char *done = span.start;
+    for (MoeSearch search = {.step = step, .text = span}; moe_search_next(encoder, &search);
+         done = search.end) {
+        if (done < search.start)
+            stretch_start(&splitter, done, false);
+        stretch_start(&splitter, search.start, true);
+    }
+    if (done < span.end)
+        stretch_start(&splitter, done, false);
+    piece_close(&splitter, span.end);
+}
