@@ -39,7 +39,7 @@ static void added_tokens_read(const Part *file) {
 
 static void added_tokens_normalize(Tokenizer *tokenizer, const MoeTokenizer *normalizer) {
     MoeTokenizerState *state = NULL;
-    MoeScratch text = {0};
+    MoeTextBuffer text = {0};
     MoeError error;
     MoeStatus status = moe_tokenizer_open(normalizer, &state, &error);
     for (int id = 0; status == MOE_OK && id < tokenizer->token_count; id++) {

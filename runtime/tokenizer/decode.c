@@ -1,6 +1,6 @@
 // Ids to text, a token at a time, in pieces that are each valid UTF-8.
+#include "runtime/tokenizer/buffer.h"
 #include "runtime/tokenizer/characters.h"
-#include "runtime/tokenizer/scratch.h"
 #include "runtime/tokenizer/state.h"
 
 #include <stdlib.h>
@@ -15,8 +15,8 @@ struct MoeDecoder {
     uint32_t strip_count;
     char held[CHARACTER_BYTES]; // The start of a character.
     size_t held_count;
-    MoeScratch piece; // Room is made before a token is taken, so that a failure changes nothing.
-    MoeScratch word;  // What a repeat token would repeat.
+    MoeTextBuffer piece; // Room is made before a token is taken, so that a failure changes nothing.
+    MoeTextBuffer word;  // What a repeat token would repeat: the last token, or run of byte tokens.
 };
 
 static void character_write(MoeDecoder *decoder, const char *bytes, size_t length) {
@@ -30,6 +30,8 @@ static void character_write(MoeDecoder *decoder, const char *bytes, size_t lengt
     for (size_t i = 0; i < length; i++)
         to[i] = bytes[i];
     decoder->piece.length += length;
+    if (decoder->tables->repeat >= 0)
+        moe_text_buffer_append(&decoder->word, bytes, length);
 }
 
 static void held_give_up(MoeDecoder *decoder) {
@@ -58,11 +60,13 @@ static void byte_take(MoeDecoder *decoder, uint8_t byte) {
     }
 }
 
-// A word is a token, or a run of byte tokens.
-static void word_note(MoeDecoder *decoder, MoePiece token, bool byte) {
-    if (!byte || !decoder->after_byte)
-        decoder->word.length = 0;
-    moe_scratch_append(&decoder->word, token.bytes, token.length);
+// Makes room for the token, for the NUL, and for giving up on what is held.
+static bool room_make(MoeDecoder *decoder, size_t token_length, bool repeat) {
+    size_t room = (token_length + 2 * (size_t)CHARACTER_BYTES) * strlen(REPLACEMENT);
+    size_t word = decoder->word.length + room;
+    return moe_text_buffer_reserve(&decoder->piece,
+                                   decoder->piece.length + room + (repeat ? REPEATS * word : 0)) &&
+           (decoder->tables->repeat < 0 || moe_text_buffer_reserve(&decoder->word, word));
 }
 
 // Adds a token's text to the piece. False if there is no memory.
@@ -71,27 +75,21 @@ static bool token_take(MoeDecoder *decoder, int32_t id) {
     int traits = moe_token_traits(tables, id);
     if (traits == MOE_TOKEN_NONE || (decoder->skip_special && (traits & MOE_TRAIT_KIND) == MOE_TOKEN_SPECIAL))
         return true;
+    MoePiece token = moe_strings_at(&tables->tokens, id);
     bool repeat = id == tables->repeat, byte = traits & MOE_TRAIT_BYTE;
-    MoePiece token =
-        repeat ? (MoePiece){decoder->word.data, decoder->word.length} : moe_strings_at(&tables->tokens, id);
-    int rounds = repeat ? REPEATS : 1;
-    bool notes_word = tables->repeat >= 0 && !repeat;
-    // This leaves room for the NUL, and for giving up on what is held at the end.
-    size_t room = (rounds * token.length + 2 * (size_t)CHARACTER_BYTES) * strlen(REPLACEMENT);
-    if (!moe_scratch_reserve(&decoder->piece, decoder->piece.length + room) ||
-        (notes_word && !moe_scratch_reserve(&decoder->word, decoder->word.length + token.length)))
+    if (!room_make(decoder, token.length, repeat))
         return false;
 
-    if (notes_word)
-        word_note(decoder, token, byte);
+    if (decoder->after_byte && !byte)
+        held_give_up(decoder);
+    for (int round = 0; repeat && round < REPEATS; round++)
+        moe_text_buffer_append(&decoder->piece, decoder->word.data, decoder->word.length);
+    if (!repeat && !(byte && decoder->after_byte))
+        decoder->word.length = 0;
     bool drops_spaces = !decoder->started && traits & MOE_TRAIT_NO_FIRST_SPACE;
-    for (int round = 0; round < rounds; round++) {
-        if (decoder->after_byte && !byte)
-            held_give_up(decoder);
-        for (size_t i = 0; i < token.length; i++)
-            if (!drops_spaces || token.bytes[i] != ' ')
-                byte_take(decoder, token.bytes[i]);
-    }
+    for (size_t i = 0; i < token.length; i++)
+        if (!drops_spaces || token.bytes[i] != ' ')
+            byte_take(decoder, token.bytes[i]);
     decoder->started = true;
     decoder->after_byte = byte;
     return true;
@@ -123,7 +121,7 @@ MoeStatus moe_tokenizer_decoder(const MoeTokenizerState *state, const MoeDecodeO
     if (!created)
         return MOE_FAIL_MEMORY(error);
     *created = (MoeDecoder){state->tables, options->skip_special, .strip_count = state->tables->strip_count};
-    bool ready = moe_scratch_reserve(&created->piece, 1);
+    bool ready = moe_text_buffer_reserve(&created->piece, 1);
     for (int i = 0; ready && i < options->prompt_count; i++) {
         ready = token_take(created, options->prompt[i]);
         created->piece.length = 0;

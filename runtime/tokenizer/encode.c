@@ -7,10 +7,10 @@
 
 enum { TEXT_LIMIT = 1 << 30, GROWTH_LIMIT = 128, GROWTH_SLACK = 1 << 16 };
 
-void *moe_encoder_reserve(MoeEncoder *encoder, MoeScratch *scratch, size_t bytes) {
-    if ((!scratch->data || bytes > scratch->capacity) && !moe_scratch_reserve(scratch, bytes))
+void *moe_encoder_reserve(MoeEncoder *encoder, MoeTextBuffer *buffer, size_t bytes) {
+    if ((!buffer->data || bytes > buffer->capacity) && !moe_text_buffer_reserve(buffer, bytes))
         MOE_ENCODER_FAIL(encoder, MOE_NO_MEMORY, "out of memory");
-    return encoder->status ? NULL : scratch->data;
+    return encoder->status ? NULL : buffer->data;
 }
 
 void moe_encoder_emit(MoeEncoder *encoder, int32_t id) {
@@ -25,10 +25,10 @@ void moe_encoder_emit(MoeEncoder *encoder, int32_t id) {
 }
 
 void moe_encoder_write(MoeEncoder *encoder, uint32_t step, const char *bytes, size_t length) {
-    MoeScratch *output = &encoder->rewritten[step];
+    MoeTextBuffer *output = &encoder->rewritten[step];
     if (length > encoder->allowance || output->length + length >= INT32_MAX)
         MOE_ENCODER_FAIL(encoder, MOE_INVALID, "the tokenizer's steps make the text too long");
-    else if (moe_scratch_append(output, bytes, length))
+    else if (moe_text_buffer_append(output, bytes, length))
         encoder->allowance -= length;
     else
         MOE_ENCODER_FAIL(encoder, MOE_NO_MEMORY, "out of memory");
@@ -40,7 +40,7 @@ static MoeSpan step_rewrite(MoeEncoder *encoder, uint32_t step, MoeSpan span) {
         [MOE_TEXT_DECOMPOSE] = moe_rewrite_decompose,     [MOE_TEXT_LOWERCASE] = moe_rewrite_lowercase,
         [MOE_TEXT_MAP_GRAPHEMES] = moe_rewrite_graphemes, [MOE_TEXT_MAP_IN_ORDER] = moe_rewrite_in_order,
     };
-    MoeScratch *output = &encoder->rewritten[step];
+    MoeTextBuffer *output = &encoder->rewritten[step];
     output->length = 0;
     if (!REWRITERS[encoder->tables->steps[step].kind](encoder, step, span))
         return span;
@@ -111,10 +111,10 @@ static void prefixed_run(MoeEncoder *encoder, const MoeTokenizeOptions *options,
     MoePiece separator = encoder->tables->separator;
     if ((options->bare && !options->prefix_length) || memmem(text, length, separator.bytes, separator.length))
         separator.length = 0;
-    MoeScratch joined = {0};
-    if (!moe_scratch_append(&joined, options->prefix, options->prefix_length) ||
-        !moe_scratch_append(&joined, separator.bytes, separator.length) ||
-        !moe_scratch_append(&joined, text, length))
+    MoeTextBuffer joined = {0};
+    if (!moe_text_buffer_append(&joined, options->prefix, options->prefix_length) ||
+        !moe_text_buffer_append(&joined, separator.bytes, separator.length) ||
+        !moe_text_buffer_append(&joined, text, length))
         MOE_ENCODER_FAIL(encoder, MOE_NO_MEMORY, "out of memory");
     else if (joined.length)
         moe_encoder_run(encoder, 0, (MoeSpan){joined.data, (char *)joined.data + joined.length, true});
@@ -162,13 +162,13 @@ MoeStatus moe_tokenizer_encode(const MoeTokenizerState *state, const char *text,
     return encoder_end(&encoder);
 }
 
-MoeStatus moe_tokenizer_normalize(const MoeTokenizerState *state, MoePiece text, MoeScratch *normalized,
+MoeStatus moe_tokenizer_normalize(const MoeTokenizerState *state, MoePiece text, MoeTextBuffer *normalized,
                                   MoeError *error) {
     MoeEncoder encoder = encoder_start(state, text.length, error);
     MoeSpan span = {text.bytes, text.bytes + text.length, true};
     for (uint32_t step = 0; step < state->tables->step_count && span.start < span.end; step++)
         span = step_rewrite(&encoder, step, span);
-    if (!moe_scratch_append(normalized, span.start, moe_span_length(span)))
+    if (!moe_text_buffer_append(normalized, span.start, moe_span_length(span)))
         MOE_ENCODER_FAIL(&encoder, MOE_NO_MEMORY, "out of memory");
     return encoder_end(&encoder);
 }

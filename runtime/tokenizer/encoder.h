@@ -1,7 +1,7 @@
 // One run of the tokenizer over a text. Pieces go depth first through the steps, and words become ids.
 #pragma once
 
-#include "runtime/tokenizer/scratch.h"
+#include "runtime/tokenizer/buffer.h"
 #include "runtime/tokenizer/state.h"
 
 enum { MOE_TEXT_STEP_LIMIT = 64 };
@@ -13,9 +13,9 @@ typedef struct {
     MoeStatus status;
     MoeError *error;
     size_t allowance; // Bytes that the steps may still write. It bounds what a hostile tokenizer can cost.
-    MoeScratch ids;
-    MoeScratch rewritten[MOE_TEXT_STEP_LIMIT]; // Each step's output.
-    MoeScratch items, queue;                   // For a step or word model, until it hands on.
+    MoeTextBuffer ids;
+    MoeTextBuffer rewritten[MOE_TEXT_STEP_LIMIT]; // Each step's output.
+    MoeTextBuffer items, queue;                   // For a step or word model, until it hands on.
     pcre2_match_data *match;
     pcre2_match_context *match_limits;
     pcre2_jit_stack *match_stack;
@@ -45,7 +45,7 @@ static inline MoeSpan moe_span_part(MoeSpan span, const char *start, const char 
 void moe_encoder_run(MoeEncoder *encoder, uint32_t step, MoeSpan span);
 void moe_encoder_emit(MoeEncoder *encoder, int32_t id);
 void moe_encoder_write(MoeEncoder *encoder, uint32_t step, const char *bytes, size_t length);
-void *moe_encoder_reserve(MoeEncoder *encoder, MoeScratch *scratch, size_t bytes); // NULL after a failure.
+void *moe_encoder_reserve(MoeEncoder *encoder, MoeTextBuffer *buffer, size_t bytes); // NULL after a failure.
 #define MOE_ENCODER_FAIL(encoder, failure, ...) \
     ((encoder)->status =                        \
          (encoder)->status ? (encoder)->status : MOE_FAIL((encoder)->error, failure, __VA_ARGS__))

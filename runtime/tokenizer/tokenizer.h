@@ -3,7 +3,7 @@
 
 #include "moecc/text.h"
 #include "runtime/model/program.h"
-#include "runtime/tokenizer/scratch.h"
+#include "runtime/tokenizer/buffer.h"
 
 typedef struct MoeTokenizerState MoeTokenizerState;
 
@@ -24,5 +24,5 @@ const char *moe_tokenizer_bytes(const MoeTokenizerState *state, int32_t id, size
 int32_t moe_tokenizer_find(const MoeTokenizerState *state, const char *text);
 
 // For the compiler, which matches added tokens in this form. The steps must all be ones that rewrite.
-MoeStatus moe_tokenizer_normalize(const MoeTokenizerState *state, MoePiece text, MoeScratch *normalized,
+MoeStatus moe_tokenizer_normalize(const MoeTokenizerState *state, MoePiece text, MoeTextBuffer *normalized,
                                   MoeError *error);

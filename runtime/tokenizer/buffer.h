@@ -7,8 +7,8 @@
 typedef struct {
     void *data;
     size_t length, capacity; // In bytes.
-} MoeScratch;
+} MoeTextBuffer;
 
 // Makes room for `bytes` in all, keeping what is there. False if there is no memory.
-bool moe_scratch_reserve(MoeScratch *scratch, size_t bytes);
-bool moe_scratch_append(MoeScratch *scratch, const void *bytes, size_t length);
+bool moe_text_buffer_reserve(MoeTextBuffer *buffer, size_t bytes);
+bool moe_text_buffer_append(MoeTextBuffer *buffer, const void *bytes, size_t length);
