@@ -4,6 +4,7 @@
 #include "compiler/support/file.h"
 #include "compiler/support/memory.h"
 #include "compiler/support/text.h"
+#include "runtime/system/hub.h"
 
 #include <dirent.h>
 #include <regex.h>
@@ -31,26 +32,6 @@ static bool name_parse(const char *name, HubName *parsed) {
     return valid;
 }
 
-// In huggingface_hub's order of precedence.
-static const char *cache_folder(void) {
-    static const struct {
-        const char *variable, *suffix;
-    } places[] = {{"HF_HUB_CACHE", ""},
-                  {"HUGGINGFACE_HUB_CACHE", ""},
-                  {"HF_HOME", "/hub"},
-                  {"XDG_CACHE_HOME", "/huggingface/hub"},
-                  {"HOME", "/.cache/huggingface/hub"}};
-    const char *home = getenv("HOME");
-    for (int i = 0; i < LENGTH_OF(places); i++) {
-        const char *value = getenv(places[i].variable);
-        if (value && home && text_starts_with(value, "~/"))
-            value = text_format("%s%s", home, value + 1);
-        if (value && *value)
-            return text_format("%s%s", value, places[i].suffix);
-    }
-    return NULL;
-}
-
 // A download pinned to a commit leaves no reference to it.
 static const char *only_snapshot(const char *repository) {
     DIR *snapshots = opendir(text_format("%s/snapshots", repository));
@@ -67,13 +48,9 @@ static const char *only_snapshot(const char *repository) {
 
 const char *hub_find(const char *name, const char **commit) {
     HubName parsed;
-    const char *cache = cache_folder();
-    if (!cache || !name_parse(name, &parsed))
+    char repository[PATH_MAX];
+    if (!name_parse(name, &parsed) || !moe_hub_folder(parsed.repository, repository))
         return NULL;
-    const char *owner = strsep(&parsed.repository, "/");
-    const char *repository = parsed.repository
-                                 ? text_format("%s/models--%s--%s", cache, owner, parsed.repository)
-                                 : text_format("%s/models--%s", cache, owner);
     const char *reference = text_format("%s/refs/%s", repository, parsed.revision ? parsed.revision : "main");
     const char *found = parsed.revision ? parsed.revision : only_snapshot(repository);
     if (file_exists(reference)) {
