@@ -7,7 +7,7 @@ target_compile_definitions(moecc-stages PRIVATE MOECC_HOME="${MOECC_HOME}"
                            $<$<BOOL:${MOECC_SANITIZE}>:MOECC_SANITIZE="${MOECC_SANITIZE}">)
 target_link_libraries(moecc-stages PUBLIC moecc-runtime PkgConfig::COMPILER_LIBRARIES OpenMP::OpenMP_C m)
 
-add_executable(moecc EXCLUDE_FROM_ALL main.c)
+add_executable(moecc main.c)
 target_link_libraries(moecc PRIVATE moecc-stages)
 target_link_options(moecc PRIVATE LINKER:--as-needed)
 
