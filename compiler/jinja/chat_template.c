@@ -1,22 +1,135 @@
-// A checkpoint's chat template, parsed ahead of time for the program.
+// Finds a checkpoint's chat templates and special tokens where transformers does.
 #include "compiler/jinja/chat_template.h"
 
+#include "compiler/jinja/answer_format.h"
+#include "compiler/jinja/parser.h"
+#include "compiler/support/fail.h"
+#include "compiler/support/file.h"
+#include "compiler/support/json.h"
 #include "compiler/support/memory.h"
 #include "compiler/support/text.h"
 
-struct ChatTemplate {
-    const char *failure;
-};
+#include <string.h>
 
-ChatTemplate *chat_template_read(const Checkpoint *checkpoint, const Tokenizer *tokenizer) {
-    (void)checkpoint;
-    ChatTemplate *template = NEW(ChatTemplate);
-    template->failure = tokenizer ? "chat templates are not read yet" : "the checkpoint has no tokenizer";
+enum { TEMPLATE_FILE_LIMIT = 64 << 20 }; // The parser's own limit is lower, and costs only chat.
+
+typedef struct {
+    const char *place; // Within the checkpoint's folder, so that no path reaches the program.
+    const char *text;  // NULL if there is no such template.
+    size_t length;
+} Source;
+
+static const cJSON *json_file(const Checkpoint *checkpoint, const char *name) {
+    const char *path = text_format("%s/%s", checkpoint->folder, name);
+    return file_exists(path) ? json_read(path) : NULL;
+}
+
+static Source source_in_file(const Checkpoint *checkpoint, const char *name) {
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    const char *path = text_format("%s/%s", checkpoint->folder, name);
+    Source source = {.place = name};
+    if (!file_exists(path))
+        return source;
+    source.text = file_read(path, TEMPLATE_FILE_LIMIT, &source.length);
+    size_t skipped = text_starts_with(source.text, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    return (Source){name, source.text + skipped, source.length - skipped};
+}
+
+// `chat_template` is the default template itself, or has templates by name in a list or an object.
+static Source source_in_json(const cJSON *file, const char *file_name, const char *name) {
+    const cJSON *templates = json_member(file, "chat_template"), *entry = NULL;
+    const cJSON *found =
+        cJSON_IsString(templates) && text_equals(name, "default") ? templates : json_member(templates, name);
+    cJSON_ArrayForEach (entry, templates)
+        if (text_equals(cJSON_GetStringValue(json_member(entry, "name")), name))
+            found = json_member(entry, "template");
+    Source source = {.place = text_format("%s: %s", file_name, found == templates ? "chat_template" : name)};
+    if (found && cJSON_IsString(found))
+        source.text = json_string_bytes(found->valuestring, &source.length);
+    return source;
+}
+
+// The default template, and the one for requests with tools.
+static void sources_find(const Checkpoint *checkpoint, const cJSON *config, Source sources[2]) {
+    sources[0] = source_in_file(checkpoint, "chat_template.jinja");
+    sources[1] = source_in_file(checkpoint, "additional_chat_templates/tool_use.jinja");
+    if (sources[0].text)
+        return;
+    bool in_config = json_member(config, "chat_template") != NULL;
+    const char *name = in_config ? "tokenizer_config.json" : "chat_template.json";
+    const cJSON *file = in_config ? config : json_file(checkpoint, name);
+    sources[0] = source_in_json(file, name, "default");
+    if (!sources[1].text)
+        sources[1] = source_in_json(file, name, "tool_use");
+}
+
+static const MoeChatTemplate *template_parse(const Checkpoint *checkpoint, Source source, MoeChat *chat) {
+    JinjaTemplate parsed =
+        text_starts_with(source.text, "version https://git-lfs")
+            ? (JinjaTemplate){.problem = "line 1: this is a Git LFS pointer; run `git lfs pull`"}
+            : jinja_parse(source.text, source.length);
+    if (parsed.problem)
+        warn_user("%s/%s: %s; %s", checkpoint->folder, source.place, parsed.problem,
+                  parsed.tree ? "a chat that reaches it will fail"
+                              : "the program will generate, but not chat");
+    if (!parsed.tree && !chat->failure)
+        chat->failure = text_format("the chat template cannot be used: %s: %s", source.place, parsed.problem);
+    MoeChatTemplate *template = NEW(MoeChatTemplate);
+    *template = answer_format_find(source.text);
+    template->tree = parsed.tree;
     return template;
 }
 
-void chat_template_emit(FILE *out, const ChatTemplate *template) {
-    fputs("#include \"runtime/chat/tables.h\"\n\nstatic const MoeChat chat = {.failure = ", out);
-    text_print_c_string(out, template->failure);
-    fputs("};\n", out);
+// A token is given as its text, or as an object that holds it.
+static const char *special_token(const cJSON *file, const char *name) {
+    const cJSON *token = json_member(file, name);
+    return cJSON_GetStringValue(cJSON_IsObject(token) ? json_member(token, "content") : token);
+}
+
+static void stop_token_add(MoeChat *chat, const Tokenizer *tokenizer, const char *text) {
+    int32_t id = tokenizer_find(tokenizer, text), *ids = (int32_t *)chat->stop_tokens;
+    if (id >= 0)
+        APPEND(ids, chat->stop_token_count, id);
+    chat->stop_tokens = ids;
+}
+
+static void special_tokens_read(MoeChat *chat, const Checkpoint *checkpoint, const cJSON *config,
+                                const Tokenizer *tokenizer) {
+    static const char *const names[] = {"bos_token", "eos_token", "unk_token", "sep_token",
+                                        "pad_token", "cls_token", "mask_token"};
+    MoeSpecialToken *token = NEW_ARRAY(MoeSpecialToken, LENGTH_OF(names) + 1);
+    chat->special_tokens = token;
+    const cJSON *map = json_file(checkpoint, "special_tokens_map.json");
+    bool map_rules = !json_member(config, "added_tokens_decoder"); // The older layout.
+    for (int i = 0; i < LENGTH_OF(names); i++) {
+        const char *in_config = special_token(config, names[i]), *in_map = special_token(map, names[i]);
+        const char *text = in_map && (map_rules || !in_config) ? in_map : in_config;
+        if (text)
+            *token++ = (MoeSpecialToken){names[i], text};
+        if (text && text_equals(names[i], "eos_token"))
+            stop_token_add(chat, tokenizer, text);
+    }
+    if (chat->with_tools->calls.syntax == MOE_CALL_CHANNELS)
+        stop_token_add(chat, tokenizer, "<|call|>");
+}
+
+ChatTemplate *chat_template_read(const Checkpoint *checkpoint, const Tokenizer *tokenizer) {
+    MoeChat *chat = NEW(MoeChat);
+    if (!tokenizer) {
+        chat->failure = "this model was compiled without a tokenizer, so it cannot chat";
+        return chat;
+    }
+    const cJSON *config = json_file(checkpoint, "tokenizer_config.json");
+    Source sources[2];
+    sources_find(checkpoint, config, sources);
+    if (!sources[0].text) {
+        chat->failure =
+            "the checkpoint has no default chat template in chat_template.jinja or tokenizer_config.json; "
+            "give it plain text, or compile an instruction-tuned checkpoint";
+        return chat;
+    }
+    chat->plain = template_parse(checkpoint, sources[0], chat);
+    chat->with_tools = sources[1].text ? template_parse(checkpoint, sources[1], chat) : chat->plain;
+    special_tokens_read(chat, checkpoint, config, tokenizer);
+    return chat;
 }

@@ -1,6 +1,7 @@
 // The C API of a model compiled by moecc. Functions return a status, never exit, and share no global state.
 #pragma once
 
+#include "moecc/chat.h"
 #include "moecc/generate.h"
 #include "moecc/model.h"
 #include "moecc/text.h"

@@ -1,0 +1,76 @@
+// Writes a checkpoint's parsed chat templates into model.c.
+#include "compiler/jinja/chat_template.h"
+
+#include "compiler/support/text.h"
+
+#include <inttypes.h>
+
+#define NAME_OF(name) #name,
+
+static void field_emit(FILE *out, const char *before, const char *name, const char *text) {
+    if (!text)
+        return;
+    fprintf(out, "%s.%s = ", before, name);
+    text_print_c_string(out, text);
+}
+
+// One line for each node, indented as the tree is.
+static void node_emit(FILE *out, const MoeJinjaNode *node, int depth) {
+    static const char *const kinds[] = {MOE_JINJA_KINDS(NAME_OF)};
+    fprintf(out, "    %*s{MOE_JINJA_%s, .line = %d, .size = %d", depth, "", kinds[node->kind], node->line,
+            node->size);
+    if (node->text) {
+        fprintf(out, ", .length = %d, .text = ", node->length);
+        text_print_c_literal(out, node->text, (size_t)node->length);
+    }
+    if (node->kind == MOE_JINJA_INTEGER || node->kind == MOE_JINJA_BOOLEAN)
+        fprintf(out, ", .integer = %" PRId64, node->integer);
+    if (node->kind == MOE_JINJA_FLOAT)
+        fprintf(out, ", .number = %a", node->number);
+    fputs("},\n", out);
+    for (const MoeJinjaNode *child = node + 1; child < node + node->size; child += child->size)
+        node_emit(out, child, depth + 1);
+}
+
+static void template_emit(FILE *out, const char *name, const MoeChatTemplate *template) {
+    static const char *const syntaxes[] = {MOE_CALL_SYNTAXES(NAME_OF)};
+    fprintf(out, "static const MoeJinjaNode %s_tree[] = {\n", name);
+    node_emit(out, template->tree, 0);
+    fprintf(out, "};\n\nstatic const MoeChatTemplate %s = {\n    .tree = %s_tree,\n", name, name);
+    fprintf(out, "    .calls = {.syntax = MOE_CALL_%s", syntaxes[template->calls.syntax]);
+    field_emit(out, ", ", "open", template->calls.open);
+    field_emit(out, ", ", "close", template->calls.close);
+    field_emit(out, ", ", "start", template->calls.start);
+    field_emit(out, ", ", "after_name", template->calls.after_name);
+    fprintf(out, "},\n    .renders_calls = %s", template->renders_calls ? "true" : "false");
+    field_emit(out, ",\n    ", "reasoning_open", template->reasoning_open);
+    field_emit(out, ",\n    ", "reasoning_close", template->reasoning_close);
+    fputs(",\n};\n\n", out);
+}
+
+void chat_template_emit(FILE *out, const ChatTemplate *chat) {
+    fputs("#include \"runtime/chat/tables.h\"\n\n", out);
+    if (chat->failure) {
+        field_emit(out, "static const MoeChat chat = {", "failure", chat->failure);
+        fputs("};\n", out);
+        return;
+    }
+    const char *tool_template = chat->with_tools == chat->plain ? "chat_template" : "chat_tool_template";
+    template_emit(out, "chat_template", chat->plain);
+    if (chat->with_tools != chat->plain)
+        template_emit(out, tool_template, chat->with_tools);
+    fprintf(out, "static const MoeChat chat = {\n    .plain = &chat_template,\n    .with_tools = &%s,\n",
+            tool_template);
+    fputs("    .special_tokens = (const MoeSpecialToken[]){\n", out);
+    for (const MoeSpecialToken *token = chat->special_tokens; token->name; token++) {
+        field_emit(out, "        {", "name", token->name);
+        field_emit(out, ", ", "text", token->text);
+        fputs("},\n", out);
+    }
+    fputs("        {0},\n    },\n", out);
+    for (int i = 0; i < chat->stop_token_count; i++)
+        fprintf(out, "%s%d", i ? ", " : "    .stop_tokens = (const int32_t[]){", chat->stop_tokens[i]);
+    if (chat->stop_token_count)
+        fprintf(out, "},\n    .stop_token_count = %d,\n", chat->stop_token_count);
+    fputs("};\n", out);
+}

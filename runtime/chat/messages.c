@@ -1,0 +1,121 @@
+// Checks messages in OpenAI's shape, and gives them the shape that chat templates expect.
+#include "runtime/chat/messages.h"
+
+#include "runtime/chat/bytes.h"
+#include "runtime/chat/calls.h"
+
+enum { ROLE_SYSTEM, ROLE_DEVELOPER, ROLE_USER, ROLE_ASSISTANT, ROLE_TOOL };
+
+static void member_set(const MoeFields *fields, json_t *object, const char *name, json_t *value) {
+    moe_fields_allocated(fields, json_object_set_new(object, name, value) == 0);
+}
+
+static void string_add(MoeBytes *text, const json_t *string) {
+    moe_bytes_add(text, json_string_value(string), json_string_length(string));
+}
+
+// The content is a string or a list of text parts.
+static void content_read(const MoeFields *message, MoeBytes *text) {
+    json_t *content = moe_field(message, "content");
+    if (!json_is_array(content))
+        string_add(text, moe_field_of_type(message, "content", JSON_STRING));
+    for (size_t i = 0; i < json_array_size(content); i++) {
+        MoeFields part = moe_field_item(message, "content", i);
+        moe_field_choice(&part, "type", "text", 0);
+        moe_field_require(&part, "text");
+        moe_bytes_write(text, i > 0 ? "\n" : "");
+        string_add(text, moe_field_of_type(&part, "text", JSON_STRING));
+    }
+}
+
+// OpenAI's arguments are JSON text, and a template's are the object.
+static json_t *arguments_read(const MoeFields *function) {
+    json_t *given = moe_field(function, "arguments");
+    if (json_is_object(given))
+        return json_incref(given);
+    given = moe_field_of_type(function, "arguments", JSON_STRING);
+    size_t length = json_string_length(given);
+    json_t *arguments = NULL;
+    if (moe_request_parse(length ? json_string_value(given) : "{}", length ? length : 2, &arguments, NULL) ==
+        MOE_INVALID)
+        moe_field_fail(function, "arguments", "must be the text of a JSON object");
+    return arguments;
+}
+
+// For a template that never looks at calls: they go into the content as the model wrote them.
+static void calls_write(const MoeFields *message, const json_t *functions, const MoeCallFormat *format,
+                        MoeBytes *text) {
+    char *list = moe_json_text(functions);
+    moe_fields_allocated(message, list != NULL);
+    moe_bytes_write(text, format->open);
+    moe_bytes_write(text, list ? list : "");
+    free(list);
+}
+
+static void calls_read(const MoeFields *message, const MoeChatTemplate *template, json_t *made,
+                       MoeBytes *text) {
+    size_t count = json_array_size(moe_field_of_type(message, "tool_calls", JSON_ARRAY));
+    json_object_del(made, "tool_calls");
+    if (!count)
+        return;
+    json_t *calls = json_array(), *functions = json_array();
+    for (size_t i = 0; i < count && !message->fault->status; i++) {
+        MoeFields call = moe_field_item(message, "tool_calls", i),
+                  function = moe_field_object(&call, "function");
+        moe_field_require(&function, "name");
+        json_t *read = json_pack("{s:s?, s:o}", "name", moe_field_name(&function, "name"), "arguments",
+                                 arguments_read(&function));
+        json_t *whole = json_pack("{s:s*, s:s, s:O}", "id", moe_field_name(&call, "id"), "type", "function",
+                                  "function", read);
+        moe_fields_allocated(message, json_array_append_new(functions, read) == 0);
+        moe_fields_allocated(message, json_array_append_new(calls, whole) == 0);
+    }
+    if (!template->renders_calls && template->calls.syntax == MOE_CALL_JSON_LIST && !message->fault->status)
+        calls_write(message, functions, &template->calls, text);
+    json_decref(functions);
+    member_set(message, made, "tool_calls", calls);
+}
+
+// Clients have three names for it, and templates two.
+static void reasoning_read(const MoeFields *message, json_t *made) {
+    static const char *const names[] = {"reasoning_content", "thinking", "reasoning"};
+    json_t *reasoning = NULL;
+    for (size_t i = 0; i < sizeof names / sizeof *names && !reasoning; i++)
+        reasoning = moe_field_of_type(message, names[i], JSON_STRING);
+    for (size_t i = 0; i < 2 && reasoning; i++)
+        member_set(message, made, names[i], json_incref(reasoning));
+}
+
+static json_t *message_read(const MoeFields *message, const MoeChatTemplate *template) {
+    moe_field_require(message, "role");
+    int role = moe_field_choice(message, "role", "system, developer, user, assistant, tool", ROLE_USER);
+    if (role != ROLE_ASSISTANT)
+        moe_field_require(message, "content");
+    json_t *made = json_object(), *member = NULL;
+    const char *name = NULL;
+    json_object_foreach (message->object, name, member)
+        if (!json_is_null(member))
+            member_set(message, made, name, json_incref(member));
+    if (role == ROLE_DEVELOPER)
+        member_set(message, made, "role", json_string("system"));
+    MoeBytes text = {0};
+    content_read(message, &text);
+    calls_read(message, template, made, &text);
+    reasoning_read(message, made);
+    member_set(message, made, "content",
+               text.failed ? NULL : json_stringn(moe_bytes_from(&text, 0).bytes, text.length));
+    free(text.bytes);
+    return made;
+}
+
+json_t *moe_messages_read(const MoeFields *request, const MoeChatTemplate *template) {
+    size_t count = json_array_size(moe_field_of_type(request, "messages", JSON_ARRAY));
+    if (!count)
+        moe_field_fail(request, "messages", "must hold at least one message");
+    json_t *messages = json_array();
+    for (size_t i = 0; i < count && !request->fault->status; i++) {
+        MoeFields message = moe_field_item(request, "messages", i);
+        moe_fields_allocated(request, json_array_append_new(messages, message_read(&message, template)) == 0);
+    }
+    return messages;
+}

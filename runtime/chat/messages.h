@@ -1,0 +1,8 @@
+// Checks messages in OpenAI's shape, and gives them the shape that chat templates expect.
+#pragma once
+
+#include "runtime/chat/fields.h"
+#include "runtime/chat/tables.h"
+
+// A new array from the request's `messages`. After a fault, it may be NULL or partial.
+json_t *moe_messages_read(const MoeFields *request, const MoeChatTemplate *template);

@@ -1,0 +1,40 @@
+// One turn of a conversation: messages become a prompt, and the answer becomes content, reasoning and calls.
+// A turn belongs to one thread at a time.
+#pragma once
+
+#include "moecc/generate.h"
+#include "moecc/text.h"
+
+typedef struct MoeTurn MoeTurn;
+
+typedef struct {
+    char *name;
+    char *arguments; // The text of a JSON object.
+} MoeToolCall;
+
+// Its pointers are valid until the turn's next call.
+typedef struct {
+    MoePiece content, reasoning;
+    const MoeToolCall *calls;
+    int call_count;
+    bool complete; // The one call that was allowed has come, so the request can be cancelled.
+} MoeReply;
+
+// `json` is an object as OpenAI's chat API takes it. It has `messages`, and perhaps `tools`, `tool_choice`,
+// `parallel_tool_calls`, `response_format`, `reasoning_effort` and `chat_template_kwargs`; other members are
+// not read. A model without a usable chat template gives MOE_UNSUPPORTED, with the reason.
+MOE_API MoeStatus moe_turn_create(const MoeModel *model, const char *json, size_t length, MoeTurn **turn,
+                                  MoeError *error);
+MOE_API void moe_turn_free(MoeTurn *turn);
+
+// What the template made of the messages.
+MOE_API MoePiece moe_turn_prompt(const MoeTurn *turn);
+
+// Sets the prompt, stop tokens and schema of a request for moe_engine_add(). They point into the turn.
+MOE_API void moe_turn_fill_request(const MoeTurn *turn, MoeRequest *request);
+
+// Takes each of the request's events, and gives what it adds to the reply. A call comes whole.
+MOE_API MoeStatus moe_turn_read(MoeTurn *turn, const MoeEvent *event, MoeReply *added, MoeError *error);
+
+// All that moe_turn_read() has given, joined.
+MOE_API MoeReply moe_turn_reply(const MoeTurn *turn);

@@ -1,0 +1,67 @@
+// A request that needs the model, between the worker thread and the event loop.
+#include "runtime/server/job.h"
+
+#include "runtime/server/wire.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+bool moe_job_init(MoeJob *job, const MoeJobKind *kind) {
+    job->kind = kind;
+    pthread_mutex_init(&job->lock, NULL);
+    job->body = evbuffer_new();
+    return job->body != NULL;
+}
+
+void moe_job_free(MoeJob *job) {
+    if (job->body)
+        evbuffer_free(job->body);
+    pthread_mutex_destroy(&job->lock);
+    job->kind->free(job);
+}
+
+void moe_job_respond(MoeJob *job, int code, const char *content_type, bool streamed) {
+    pthread_mutex_lock(&job->lock);
+    job->response = (MoeResponse){.code = code, .content_type = content_type, .streamed = streamed};
+    evbuffer_drain(job->body, evbuffer_get_length(job->body));
+    pthread_mutex_unlock(&job->lock);
+}
+
+bool moe_job_write(MoeJob *job, const void *bytes, size_t length) {
+    pthread_mutex_lock(&job->lock);
+    bool written = evbuffer_add(job->body, bytes, length) == 0;
+    pthread_mutex_unlock(&job->lock);
+    if (job->response.streamed)
+        eventfd_write(job->wake, 1);
+    return written;
+}
+
+void moe_job_fail(MoeJob *job, MoeStatus status, const char *message) {
+    bool streamed = job->response.streamed;
+    int code = moe_wire_code(status);
+    if (!streamed)
+        moe_job_respond(job, code, MOE_JSON_TYPE, false);
+    char *text = moe_wire_text(moe_wire_error(code, status, message), streamed);
+    if (text && (!streamed || !strcmp(job->response.content_type, MOE_EVENTS_TYPE)))
+        moe_job_write(job, text, strlen(text));
+    free(text);
+    job->ended = true;
+}
+
+void moe_job_finish(MoeJob *job) {
+    int wake = job->wake;
+    pthread_mutex_lock(&job->lock);
+    job->response.finished = true;
+    pthread_mutex_unlock(&job->lock);
+    eventfd_write(wake, 1);
+}
+
+MoeResponse moe_job_take(MoeJob *job, struct evbuffer *to) {
+    pthread_mutex_lock(&job->lock);
+    MoeResponse response = job->response;
+    if (response.streamed || response.finished)
+        evbuffer_add_buffer(to, job->body);
+    pthread_mutex_unlock(&job->lock);
+    return response;
+}

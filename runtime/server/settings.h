@@ -1,0 +1,25 @@
+// The members of a completion request that set how its answers are drawn and sent.
+#pragma once
+
+#include "moecc/generate.h"
+#include "runtime/chat/fields.h"
+
+enum { MOE_MAX_CHOICES = 16 };
+
+// What a request gets where it says nothing.
+typedef struct {
+    MoeSampling sampling;
+    int max_tokens;
+} MoeDefaults;
+
+// It points into the request's JSON and into itself.
+typedef struct {
+    MoeRequest request; // All but the prompt and the listener.
+    int repeats;        // Answers for each prompt.
+    bool streamed, stream_usage;
+    const char *stop_texts[MOE_MAX_STOP_TEXTS];
+} MoeSettings;
+
+// Also refuses every member that neither this nor the prompt's reader would honour.
+void moe_settings_read(const MoeFields *fields, bool chat, const MoeDefaults *defaults, MoeSettings *settings);
+void moe_settings_release(MoeSettings *settings);

@@ -1,0 +1,15 @@
+// The thread that runs the model, so that the event loop stays live.
+#pragma once
+
+#include "runtime/server/job.h"
+
+typedef struct MoeWorker MoeWorker;
+
+// `engine` is NULL for a model that writes no text.
+MoeStatus moe_worker_start(MoeEngine *engine, MoeWorker **worker, MoeError *error);
+
+// The caller may free the job once its response is finished.
+void moe_worker_add(MoeWorker *worker, MoeJob *job);
+
+// Waits until every job is finished. Abandon them first to make that quick.
+void moe_worker_stop(MoeWorker *worker);
