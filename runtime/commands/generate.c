@@ -1,4 +1,5 @@
 // `generate`: streams the answer to one prompt.
+#include "runtime/commands/conversation.h"
 #include "runtime/commands/files.h"
 #include "runtime/commands/input.h"
 #include "runtime/commands/progress.h"
@@ -13,12 +14,13 @@ enum { LIBRARY_MAX_LENGTH = 20 };
 typedef struct {
     MoeSource source;
     MoeTexts stop;
-    const char *schema;
-    bool json, no_speculation, verbose;
+    const char *schema, *system;
+    bool chat, json, no_speculation, verbose;
 } Arguments;
 
 typedef struct {
     MoeCall *call;
+    MoeTurn *turn; // With --chat.
     MoeProgress progress;
     json_t *tokens; // With --json, the answer is gathered here, and not streamed.
     char *text;
@@ -29,12 +31,12 @@ typedef struct {
     MoeStatus status;
 } Answer;
 
-static MoeStatus answer_gather(Answer *answer, const MoeEvent *event) {
-    if (json_array_append_new(answer->tokens, json_integer(event->token)) ||
-        !MOE_RESERVE(answer->text, answer->capacity, answer->length + event->length + 1))
+static MoeStatus answer_gather(Answer *answer, int32_t token, MoePiece text) {
+    if (json_array_append_new(answer->tokens, json_integer(token)) ||
+        !MOE_RESERVE(answer->text, answer->capacity, answer->length + text.length + 1))
         return MOE_FAIL_MEMORY(&answer->call->error);
-    memcpy(answer->text + answer->length, event->text, event->length);
-    answer->length += event->length;
+    memcpy(answer->text + answer->length, text.bytes, text.length);
+    answer->length += text.length;
     return MOE_OK;
 }
 
@@ -52,9 +54,14 @@ static bool answer_listen(void *context, const MoeEvent *event) {
     moe_progress_clear(&answer->progress);
     if (event->usage.completion_tokens == 1)
         answer->first_token_time = moe_seconds();
+    MoeReply added = {.content = {event->text, event->length}};
+    if (answer->turn && (answer->status = moe_turn_read(answer->turn, event, &added, &answer->call->error)))
+        return false;
     if (answer->tokens)
-        return (answer->status = answer_gather(answer, event)) == MOE_OK;
-    if (answer->call->program->tokenizer)
+        return (answer->status = answer_gather(answer, event->token, added.content)) == MOE_OK;
+    if (answer->turn)
+        moe_reply_print(answer->turn, &added);
+    else if (answer->call->program->tokenizer)
         moe_text_print(stdout, event->text, event->length);
     else
         printf("%s%d", event->usage.completion_tokens > 1 ? " " : "", event->token);
@@ -81,11 +88,13 @@ static MoeStatus answer_conclude(Answer *answer, const Arguments *arguments) {
     if (!answer->tokens && answer->usage.completion_tokens)
         putchar('\n');
     MOE_TRY(answer->status);
+    MoePiece reasoning = answer->turn ? moe_turn_reply(answer->turn).reasoning : (MoePiece){0};
     if (answer->tokens)
-        MOE_TRY(moe_json_print(json_pack("{sO ss% ss si}", "tokens", answer->tokens, "text", answer->text,
+        MOE_TRY(moe_json_print(json_pack("{sO ss% ss si ss*}", "tokens", answer->tokens, "text", answer->text,
                                          answer->length, "finish_reason",
                                          answer->finish == MOE_FINISH_LENGTH ? "length" : "stop",
-                                         "prompt_tokens", answer->usage.prompt_tokens),
+                                         "prompt_tokens", answer->usage.prompt_tokens, "reasoning",
+                                         reasoning.length ? reasoning.bytes : NULL),
                                &call->error));
     if (arguments->verbose)
         figures_print(answer);
@@ -104,8 +113,8 @@ static int max_tokens_choose(const MoeCall *call, const MoePrompt *prompt) {
     return generation->max_length > LIBRARY_MAX_LENGTH && left > 0 ? left : 0;
 }
 
-static MoeStatus request_run(MoeCall *call, const Arguments *arguments, MoeRequest request) {
-    Answer answer = {.call = call, .progress = moe_progress_start("Reading the prompt")};
+static MoeStatus request_run(MoeCall *call, const Arguments *arguments, MoeRequest request, MoeTurn *turn) {
+    Answer answer = {.call = call, .turn = turn, .progress = moe_progress_start("Reading the prompt")};
     if (arguments->json && !(answer.tokens = json_array()))
         return MOE_FAIL_MEMORY(&call->error);
     request.max_tokens = max_tokens_choose(call, &request.prompt);
@@ -127,6 +136,32 @@ static MoeStatus request_run(MoeCall *call, const Arguments *arguments, MoeReque
     return status;
 }
 
+static MoeStatus prompt_run(MoeCall *call, const Arguments *arguments, MoeRequest request) {
+    MoeStatus status = moe_source_read(call, &arguments->source, &request.prompt);
+    if (!status)
+        status = request_run(call, arguments, request, NULL);
+    moe_prompt_free(&request.prompt);
+    return status;
+}
+
+static MoeStatus message_run(MoeCall *call, const Arguments *arguments, MoeRequest request) {
+    if (arguments->source.input || arguments->source.prefix)
+        return MOE_FAIL_USAGE(call, "a chat message is text, so it takes neither --input nor --prefix");
+    MOE_TRY(moe_source_check(call, &arguments->source));
+    MOE_TRY(moe_call_open(call));
+    char *text = NULL;
+    size_t length = 0;
+    MOE_TRY(moe_source_read_text(call, &arguments->source, &text, &length));
+    MoeTurn *turn = NULL;
+    MoeStatus status = moe_conversation_ask(call->model, arguments->system, (MoePiece){text, length},
+                                            &request, &turn, &call->error);
+    if (!status)
+        status = request_run(call, arguments, request, turn);
+    moe_turn_free(turn);
+    free(text);
+    return status;
+}
+
 // A schema is typed in place, or else names a file.
 static MoeStatus schema_read(const char *argument, char **schema, MoeError *error) {
     size_t length;
@@ -144,16 +179,18 @@ static MoeStatus generate_run(MoeCall *call, const void *values) {
                           .stop_texts = arguments->stop.items,
                           .stop_text_count = arguments->stop.count,
                           .schema = schema};
-    MoeStatus status = moe_source_read(call, &arguments->source, &request.prompt);
-    if (!status)
-        status = request_run(call, arguments, request);
-    moe_prompt_free(&request.prompt);
+    MoeStatus status =
+        (arguments->chat || arguments->system ? message_run : prompt_run)(call, arguments, request);
     free(schema);
     return status;
 }
 
 static const MoeFlag flags[] = {
     MOE_SOURCE_FLAGS(Arguments),
+    {"chat", NULL, MOE_FLAG_SWITCH, offsetof(Arguments, chat),
+     .help = "Answer the text as a user's message, through the chat template"},
+    {"system", "TEXT", MOE_FLAG_TEXT, offsetof(Arguments, system),
+     .help = "A system message; implies --chat"},
     {"stop", "TEXT", MOE_FLAG_TEXTS, offsetof(Arguments, stop),
      .help = "End before this text; may be repeated"},
     {"json-schema", "SCHEMA", MOE_FLAG_TEXT, offsetof(Arguments, schema),

@@ -33,7 +33,8 @@ static char *key_trim(char *key) {
 static MoeStatus key_read(MoeCall *call, const Arguments *arguments, char **text, const char **key) {
     const char *variable = getenv(KEY_VARIABLE);
     if (arguments->no_key && (arguments->key_file || variable))
-        return MOE_FAIL_USAGE(call, "--no-api-key contradicts %s", arguments->key_file ? "--api-key-file" : KEY_VARIABLE);
+        return MOE_FAIL_USAGE(call, "--no-api-key contradicts %s",
+                              arguments->key_file ? "--api-key-file" : KEY_VARIABLE);
     if (arguments->key_file)
         MOE_TRY(moe_file_read_text(arguments->key_file, text, &(size_t){0}, &call->error));
     else if (variable && !(*text = strdup(variable)))
@@ -46,11 +47,15 @@ static MoeStatus key_read(MoeCall *call, const Arguments *arguments, char **text
 
 static MoeStatus server_start(MoeCall *call, const Arguments *arguments, const char *key) {
     MoeServerOptions options = {
-        .guard = {.api_key = key, .hosts = arguments->hosts.items, .host_count = arguments->hosts.count,
-                  .origins = arguments->origins.items, .origin_count = arguments->origins.count},
+        .guard = {.api_key = key,
+                  .hosts = arguments->hosts.items,
+                  .host_count = arguments->hosts.count,
+                  .origins = arguments->origins.items,
+                  .origin_count = arguments->origins.count},
         .defaults = {call->sampling, call->max_tokens},
         // The engine takes 0 for its default.
-        .engine = {.max_running = arguments->parallel, .cache_bytes = ((size_t)arguments->cache_mebibytes << 20) + 1},
+        .engine = {.max_running = arguments->parallel,
+                   .cache_bytes = ((size_t)arguments->cache_mebibytes << 20) + 1},
         .max_jobs = arguments->parallel + arguments->queue,
         .idle_seconds = arguments->idle_seconds,
         .notices = stderr,
@@ -58,11 +63,14 @@ static MoeStatus server_start(MoeCall *call, const Arguments *arguments, const c
     };
     options.address_size = moe_address_parse(arguments->host, arguments->port, &options.address);
     if (!options.address_size)
-        return MOE_FAIL_USAGE(call, "--host is '%s', but must be an IP address or localhost", arguments->host);
+        return MOE_FAIL_USAGE(call, "--host is '%s', but must be an IP address or localhost",
+                              arguments->host);
     bool exposed = !moe_address_is_loopback(&options.address);
     if (exposed && !key && !arguments->no_key)
-        return MOE_FAIL_USAGE(call, "--host %s lets other machines use the model; give a key in " KEY_VARIABLE
-                              " or with --api-key-file, or pass --no-api-key", arguments->host);
+        return MOE_FAIL_USAGE(call,
+                              "--host %s lets other machines use the model; give a key in " KEY_VARIABLE
+                              " or with --api-key-file, or pass --no-api-key",
+                              arguments->host);
     options.guard.any_host = exposed && key && !arguments->hosts.count;
     MOE_TRY(moe_call_open(call));
     return moe_server_run(call->model, &options, &call->error);
@@ -79,17 +87,28 @@ static MoeStatus serve_run(MoeCall *call, const void *arguments) {
 }
 
 static const MoeFlag flags[] = {
-    {"host", "ADDRESS", MOE_FLAG_TEXT, offsetof(Arguments, host), "The address to listen on", .preset = "127.0.0.1"},
-    {"port", "N", MOE_FLAG_INTEGER, offsetof(Arguments, port), "The port; 0 picks a free one", .preset = "8080", .maximum = 65535},
-    {"api-key-file", "FILE", MOE_FLAG_TEXT, offsetof(Arguments, key_file), .help = "Demand the key in this file; " KEY_VARIABLE " also gives one"},
-    {"no-api-key", NULL, MOE_FLAG_SWITCH, offsetof(Arguments, no_key), .help = "Serve other machines without a key"},
-    {"allow-host", "NAME", MOE_FLAG_TEXTS, offsetof(Arguments, hosts), .help = "A name that clients may reach the server by; may be repeated"},
-    {"allow-origin", "ORIGIN", MOE_FLAG_TEXTS, offsetof(Arguments, origins), .help = "A web origin that may use the server; may be repeated"},
-    {"parallel", "N", MOE_FLAG_INTEGER, offsetof(Arguments, parallel), "Requests that run together", .preset = "16", .minimum = 1, .maximum = 256},
-    {"queue", "N", MOE_FLAG_INTEGER, offsetof(Arguments, queue), "Further requests that may wait", .preset = "64", .maximum = 4096},
-    {"cache", "MIB", MOE_FLAG_INTEGER, offsetof(Arguments, cache_mebibytes), "Memory kept to reuse the start of a prompt", .preset = "1024"},
-    {"idle-timeout", "SECONDS", MOE_FLAG_INTEGER, offsetof(Arguments, idle_seconds), "Close a connection that stalls for this long", .preset = "60", .minimum = 1},
-    {"verbose", NULL, MOE_FLAG_SWITCH, offsetof(Arguments, log), "Log each request's status, time and token counts", .letter = 'v'},
+    {"host", "ADDRESS", MOE_FLAG_TEXT, offsetof(Arguments, host), "The address to listen on",
+     .preset = "127.0.0.1"},
+    {"port", "N", MOE_FLAG_INTEGER, offsetof(Arguments, port), "The port; 0 picks a free one",
+     .preset = "8080", .maximum = 65535},
+    {"api-key-file", "FILE", MOE_FLAG_TEXT, offsetof(Arguments, key_file),
+     .help = "Demand the key in this file; " KEY_VARIABLE " also gives one"},
+    {"no-api-key", NULL, MOE_FLAG_SWITCH, offsetof(Arguments, no_key),
+     .help = "Serve other machines without a key"},
+    {"allow-host", "NAME", MOE_FLAG_TEXTS, offsetof(Arguments, hosts),
+     .help = "A name that clients may reach the server by; may be repeated"},
+    {"allow-origin", "ORIGIN", MOE_FLAG_TEXTS, offsetof(Arguments, origins),
+     .help = "A web origin that may use the server; may be repeated"},
+    {"parallel", "N", MOE_FLAG_INTEGER, offsetof(Arguments, parallel), "Requests that run together",
+     .preset = "16", .minimum = 1, .maximum = 256},
+    {"queue", "N", MOE_FLAG_INTEGER, offsetof(Arguments, queue), "Further requests that may wait",
+     .preset = "64", .maximum = 4096},
+    {"cache", "MIB", MOE_FLAG_INTEGER, offsetof(Arguments, cache_mebibytes),
+     "Memory kept to reuse the start of a prompt", .preset = "1024"},
+    {"idle-timeout", "SECONDS", MOE_FLAG_INTEGER, offsetof(Arguments, idle_seconds),
+     "Close a connection that stalls for this long", .preset = "60", .minimum = 1},
+    {"verbose", NULL, MOE_FLAG_SWITCH, offsetof(Arguments, log),
+     "Log each request's status, time and token counts", .letter = 'v'},
     {0},
 };
 

@@ -55,7 +55,8 @@ size_t moe_characters_count(const char *bytes, size_t length) {
 
 static MoeStatus prompt_read(const MoeModel *model, const json_t *given, MoePrompt *prompt, MoeError *error) {
     if (json_is_string(given))
-        return moe_prompt_from_text(model, json_string_value(given), json_string_length(given), NULL, prompt, error);
+        return moe_prompt_from_text(model, json_string_value(given), json_string_length(given), NULL, prompt,
+                                    error);
     size_t count = json_array_size(given);
     int32_t *ids = calloc(count + 1, sizeof *ids);
     if (!ids)
@@ -67,7 +68,9 @@ static MoeStatus prompt_read(const MoeModel *model, const json_t *given, MoeProm
         ids[i] = (int32_t)json_integer_value(id);
         valid &= json_is_integer(id) && ids[i] == json_integer_value(id);
     }
-    return valid ? MOE_OK : MOE_FAIL(error, MOE_INVALID, "`prompt` must be a string, a list of token ids, or a list of either");
+    return valid ? MOE_OK
+                 : MOE_FAIL(error, MOE_INVALID,
+                            "`prompt` must be a string, a list of token ids, or a list of either");
 }
 
 static MoeStatus text_choices_add(MoeCompletion *completion, MoeError *error) {
@@ -95,7 +98,8 @@ static MoeStatus completion_read(MoeCompletion *completion, const MoeDefaults *d
     if (!moe_job_init(&completion->job, &kind))
         return MOE_FAIL_MEMORY(error);
     if (!moe_token_count(completion->model))
-        return MOE_FAIL(error, MOE_UNSUPPORTED, "this model was compiled without a tokenizer, so it writes no text");
+        return MOE_FAIL(error, MOE_UNSUPPORTED,
+                        "this model was compiled without a tokenizer, so it writes no text");
     MoeFault fault = {.error = error};
     MoeFields fields = {.object = completion->body, .fault = &fault};
     moe_settings_read(&fields, completion->chat, defaults, &completion->settings);

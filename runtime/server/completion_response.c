@@ -19,12 +19,15 @@ static MoeUsage usage_sum(const MoeCompletion *completion) {
 // A chunk of a stream, or the whole body. It takes the references; `usage` may be NULL.
 static bool object_send(MoeCompletion *completion, json_t *choices, json_t *usage) {
     bool streamed = completion->settings.streamed;
-    const char *object = !completion->chat ? "text_completion" : streamed ? "chat.completion.chunk" : "chat.completion";
+    const char *object = !completion->chat ? "text_completion"
+                         : streamed        ? "chat.completion.chunk"
+                                           : "chat.completion";
     const char *name = moe_model_info(completion->model)->name;
-    char *text = moe_wire_text(json_pack("{s:s+, s:s, s:I, s:o, s:o, s:o*}", "id", completion->chat ? "chatcmpl-" : "cmpl-",
-                                         completion->id, "object", object, "created", (json_int_t)completion->created,
-                                         "model", moe_wire_string(name, strlen(name)), "choices", choices, "usage", usage),
-                               streamed);
+    char *text = moe_wire_text(
+        json_pack("{s:s+, s:s, s:I, s:o, s:o, s:o*}", "id", completion->chat ? "chatcmpl-" : "cmpl-",
+                  completion->id, "object", object, "created", (json_int_t)completion->created, "model",
+                  moe_wire_string(name, strlen(name)), "choices", choices, "usage", usage),
+        streamed);
     bool sent = text && moe_job_write(&completion->job, text, strlen(text));
     free(text);
     return sent;
@@ -36,8 +39,8 @@ static json_t *choice_shape(MoeChoice *choice, json_t *part, const char *finish_
     const char *key = !completion->chat ? "text" : completion->settings.streamed ? "delta" : "message";
     json_t *logprobs = choice->logprobs;
     choice->logprobs = NULL;
-    return json_pack("{s:i, s:o, s:o?, s:s?}", "index", (int)(choice - completion->choices), key, part, "logprobs",
-                     logprobs, "finish_reason", finish_reason);
+    return json_pack("{s:i, s:o, s:o?, s:s?}", "index", (int)(choice - completion->choices), key, part,
+                     "logprobs", logprobs, "finish_reason", finish_reason);
 }
 
 static bool chunk_send(MoeChoice *choice, json_t *part, const char *finish_reason) {
@@ -49,8 +52,11 @@ static bool chunk_send(MoeChoice *choice, json_t *part, const char *finish_reaso
 static bool added_send(MoeChoice *choice, const MoeReply *added) {
     bool sent = true;
     if (added->content.length || added->reasoning.length || added->call_count)
-        sent = chunk_send(choice, choice->turn ? moe_shape_delta(added, moe_turn_reply(choice->turn).call_count - added->call_count)
-                                               : json_stringn(added->content.bytes, added->content.length), NULL);
+        sent = chunk_send(
+            choice,
+            choice->turn ? moe_shape_delta(added, moe_turn_reply(choice->turn).call_count - added->call_count)
+                         : json_stringn(added->content.bytes, added->content.length),
+            NULL);
     if (sent && choice->finish_reason)
         sent = chunk_send(choice, choice->turn ? json_object() : json_string(""), choice->finish_reason);
     return sent;
@@ -59,9 +65,12 @@ static bool added_send(MoeChoice *choice, const MoeReply *added) {
 static bool whole_send(MoeCompletion *completion, const MoeUsage *usage) {
     json_t *choices = json_array();
     int failed = 0;
-    for (MoeChoice *choice = completion->choices; choice < completion->choices + completion->choice_count; choice++) {
-        MoeReply reply = choice->turn ? moe_turn_reply(choice->turn) : (MoeReply){.content = moe_bytes_from(&choice->text, 0)};
-        json_t *part = choice->turn ? moe_shape_message(&reply) : json_stringn(reply.content.bytes, reply.content.length);
+    for (MoeChoice *choice = completion->choices; choice < completion->choices + completion->choice_count;
+         choice++) {
+        MoeReply reply = choice->turn ? moe_turn_reply(choice->turn)
+                                      : (MoeReply){.content = moe_bytes_from(&choice->text, 0)};
+        json_t *part = choice->turn ? moe_shape_message(&reply)
+                                    : json_stringn(reply.content.bytes, reply.content.length);
         failed |= json_array_append_new(choices, choice_shape(choice, part, choice->finish_reason));
     }
     return object_send(completion, choices, moe_shape_usage(usage)) && !failed;
@@ -71,12 +80,13 @@ static bool end_send(MoeCompletion *completion) {
     static const char done[] = "data: [DONE]\n\n";
     MoeJob *job = &completion->job;
     MoeUsage usage = usage_sum(completion);
-    snprintf(job->summary, sizeof job->summary, "%d prompt tokens (%d cached), %d generated", usage.prompt_tokens,
-             usage.cached_tokens, usage.completion_tokens);
+    snprintf(job->summary, sizeof job->summary, "%d prompt tokens (%d cached), %d generated",
+             usage.prompt_tokens, usage.cached_tokens, usage.completion_tokens);
     job->ended = true;
     if (!completion->settings.streamed)
         return whole_send(completion, &usage);
-    return (!completion->settings.stream_usage || object_send(completion, json_array(), moe_shape_usage(&usage))) &&
+    return (!completion->settings.stream_usage ||
+            object_send(completion, json_array(), moe_shape_usage(&usage))) &&
            moe_job_write(job, done, strlen(done));
 }
 
@@ -105,7 +115,9 @@ static MoeStatus event_take(MoeChoice *choice, const MoeEvent *event, MoeError *
     choice->usage = event->usage;
     if (event->finish || added.complete) {
         bool called = choice->turn && moe_turn_reply(choice->turn).call_count;
-        choice->finish_reason = event->finish == MOE_FINISH_LENGTH && !added.complete ? "length" : called ? "tool_calls" : "stop";
+        choice->finish_reason = event->finish == MOE_FINISH_LENGTH && !added.complete ? "length"
+                                : called                                              ? "tool_calls"
+                                                                                      : "stop";
         completion->finished_count++;
     }
     bool worked = !choice->text.failed && (!choice->request.logprobs || logprobs_note(choice, event)) &&
@@ -136,7 +148,8 @@ static MoeStatus choices_queue(MoeCompletion *completion, MoeEngine *engine, Moe
     }
     moe_job_respond(&completion->job, MOE_HTTP_OK, streamed ? MOE_EVENTS_TYPE : MOE_JSON_TYPE, streamed);
     for (int i = 0; streamed && completion->chat && i < completion->choice_count; i++)
-        if (!chunk_send(&completion->choices[i], json_pack("{s:s, s:s}", "role", "assistant", "content", ""), NULL))
+        if (!chunk_send(&completion->choices[i], json_pack("{s:s, s:s}", "role", "assistant", "content", ""),
+                        NULL))
             return MOE_FAIL_MEMORY(error);
     return MOE_OK;
 }

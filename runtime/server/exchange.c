@@ -43,8 +43,8 @@ static void client_served(struct evhttp_request *request, void *context) {
     eventfd_write(exchange->exchanges->wake, 1);
 }
 
-// evhttp stops reading until it has a response to write, and so would not see the client leave. This reads on,
-// without parsing, and without the timeout for a client that says nothing.
+// evhttp stops reading until it has a response to write, and so would not see the client leave. This reads
+// on, without parsing, and without the timeout for a client that says nothing.
 static void client_watch(MoeExchange *exchange) {
     struct evhttp_connection *connection = evhttp_request_get_connection(exchange->request);
     struct bufferevent *socket = evhttp_connection_get_bufferevent(connection);
@@ -60,13 +60,15 @@ static void client_watch(MoeExchange *exchange) {
     evhttp_request_set_on_complete_cb(exchange->request, client_served, exchange);
 }
 
-bool moe_exchange_open(MoeExchanges *exchanges, struct evhttp_request *request, const char *path, MoeJob *job) {
+bool moe_exchange_open(MoeExchanges *exchanges, struct evhttp_request *request, const char *path,
+                       MoeJob *job) {
     MoeExchange *exchange = malloc(sizeof *exchange);
     if (!exchange) {
         moe_job_free(job);
         return false;
     }
-    *exchange = (MoeExchange){.exchanges = exchanges, .next = exchanges->first, .request = request, .job = job, .path = path};
+    *exchange = (MoeExchange){
+        .exchanges = exchanges, .next = exchanges->first, .request = request, .job = job, .path = path};
     clock_gettime(CLOCK_MONOTONIC, &exchange->opened);
     job->wake = exchanges->wake;
     exchanges->first = exchange;
@@ -95,12 +97,14 @@ static void response_send(MoeExchange *exchange, MoeResponse response, struct ev
 static void exchange_log(const MoeExchange *exchange, int code) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    double seconds = (double)(now.tv_sec - exchange->opened.tv_sec) + (double)(now.tv_nsec - exchange->opened.tv_nsec) / 1e9;
+    double seconds = (double)(now.tv_sec - exchange->opened.tv_sec) +
+                     (double)(now.tv_nsec - exchange->opened.tv_nsec) / 1e9;
     const MoeJob *job = exchange->job;
     if (job->abandoned)
         fprintf(exchange->exchanges->log, "%s: the client left after %.2f s\n", exchange->path, seconds);
     else
-        fprintf(exchange->exchanges->log, "%s: %d in %.2f s%s%s\n", exchange->path, code, seconds, *job->summary ? "; " : "", job->summary);
+        fprintf(exchange->exchanges->log, "%s: %d in %.2f s%s%s\n", exchange->path, code, seconds,
+                *job->summary ? "; " : "", job->summary);
 }
 
 static void exchange_flush(MoeExchange *exchange) {

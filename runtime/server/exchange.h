@@ -18,7 +18,8 @@ typedef struct {
 } MoeExchanges;
 
 // Takes the job, which the caller then gives to the worker. False for want of memory.
-bool moe_exchange_open(MoeExchanges *exchanges, struct evhttp_request *request, const char *path, MoeJob *job);
+bool moe_exchange_open(MoeExchanges *exchanges, struct evhttp_request *request, const char *path,
+                       MoeJob *job);
 
 // Sends what the jobs have written, and frees those that are over. Call it when `wake` is readable.
 void moe_exchanges_flush(MoeExchanges *exchanges);

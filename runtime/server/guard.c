@@ -25,7 +25,8 @@ socklen_t moe_address_parse(const char *host, int port, struct sockaddr_storage 
 
 bool moe_address_is_loopback(const struct sockaddr_storage *address) {
     if (address->ss_family == AF_INET)
-        return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+        return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> IN_CLASSA_NSHIFT ==
+               IN_LOOPBACKNET;
     return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
 }
 
@@ -46,7 +47,8 @@ bool moe_guard_admits_host(const MoeGuard *guard, const char *host) {
     bool has_port = colon && !colon[1 + strspn(colon + 1, "0123456789")];
     char name[MAX_HOST_BYTES + 1];
     snprintf(name, sizeof name, "%.*s", has_port ? (int)(colon - host) : MAX_HOST_BYTES, host);
-    return moe_address_parse(name, 0, &(struct sockaddr_storage){0}) || is_listed(guard->hosts, guard->host_count, name);
+    return moe_address_parse(name, 0, &(struct sockaddr_storage){0}) ||
+           is_listed(guard->hosts, guard->host_count, name);
 }
 
 bool moe_guard_admits_origin(const MoeGuard *guard, const char *origin) {

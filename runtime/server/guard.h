@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 typedef struct {
-    const char *api_key;                 // NULL for none.
+    const char *api_key;                       // NULL for none.
     const char *const *hosts, *const *origins; // Allowed besides the defaults.
     int host_count, origin_count;
     bool any_host;

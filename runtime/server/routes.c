@@ -19,8 +19,9 @@ static json_t *health_describe(const MoeService *service) {
 
 static json_t *model_describe(const MoeService *service) {
     const MoeModelInfo *info = moe_model_info(service->model);
-    return json_pack("{s:o, s:s, s:I, s:s, s:i}", "id", moe_wire_string(info->name, strlen(info->name)), "object", "model",
-                     "created", (json_int_t)service->started, "owned_by", "moecc", "max_model_len", info->context);
+    return json_pack("{s:o, s:s, s:I, s:s, s:i}", "id", moe_wire_string(info->name, strlen(info->name)),
+                     "object", "model", "created", (json_int_t)service->started, "owned_by", "moecc",
+                     "max_model_len", info->context);
 }
 
 static json_t *models_describe(const MoeService *service) {
@@ -67,17 +68,20 @@ static void json_reply(struct evhttp_request *request, int code, json_t *json) {
     bool made = text && !evbuffer_add(evhttp_request_get_output_buffer(request), text, strlen(text));
     free(text);
     header_set(request, "Content-Type", MOE_JSON_TYPE);
-    evhttp_send_reply(request, made ? code : MOE_HTTP_UNAVAILABLE, code == MOE_HTTP_TOO_MANY ? "Too Many Requests" : NULL, NULL);
+    evhttp_send_reply(request, made ? code : MOE_HTTP_UNAVAILABLE,
+                      code == MOE_HTTP_TOO_MANY ? "Too Many Requests" : NULL, NULL);
 }
 
-static void error_reply(const MoeService *service, struct evhttp_request *request, int code, MoeStatus status, const char *message) {
+static void error_reply(const MoeService *service, struct evhttp_request *request, int code, MoeStatus status,
+                        const char *message) {
     const Route *route = route_find(request);
     if (service->exchanges.log)
         fprintf(service->exchanges.log, "%s: %d\n", route ? route->path : "an unknown path", code);
     json_reply(request, code, moe_wire_error(code, status, message));
 }
 
-static MoeStatus job_start(MoeService *service, struct evhttp_request *request, const Route *route, MoeError *error) {
+static MoeStatus job_start(MoeService *service, struct evhttp_request *request, const Route *route,
+                           MoeError *error) {
     struct evbuffer *input = evhttp_request_get_input_buffer(request);
     size_t length = evbuffer_get_length(input);
     const char *text = length ? (const char *)evbuffer_pullup(input, -1) : "";
@@ -104,22 +108,28 @@ typedef struct {
 
 static Refusal sender_check(const MoeService *service, struct evhttp_request *request) {
     if (!moe_guard_admits_host(&service->guard, header_get(request, "Host")))
-        return (Refusal){MOE_HTTP_FORBIDDEN, .message = "the Host header names another server; see --allow-host"};
+        return (Refusal){MOE_HTTP_FORBIDDEN,
+                         .message = "the Host header names another server; see --allow-host"};
     const char *origin = header_get(request, "Origin");
     if (!moe_guard_admits_origin(&service->guard, origin))
-        return (Refusal){MOE_HTTP_FORBIDDEN, .message = "web pages may not use this server; see --allow-origin"};
+        return (Refusal){MOE_HTTP_FORBIDDEN,
+                         .message = "web pages may not use this server; see --allow-origin"};
     if (origin)
         header_set(request, "Access-Control-Allow-Origin", origin);
     return (Refusal){0};
 }
 
 static Refusal request_check(const MoeService *service, struct evhttp_request *request, const Route *route) {
-    if (!(route && route->public) && !moe_guard_admits_key(&service->guard, header_get(request, "Authorization")))
-        return (Refusal){MOE_HTTP_UNAUTHORIZED, "the API key is missing or wrong", "WWW-Authenticate", "Bearer"};
+    if (!(route && route->public) &&
+        !moe_guard_admits_key(&service->guard, header_get(request, "Authorization")))
+        return (Refusal){MOE_HTTP_UNAUTHORIZED, "the API key is missing or wrong", "WWW-Authenticate",
+                         "Bearer"};
     if (!route)
-        return (Refusal){MOE_HTTP_NOT_FOUND, .message = "there is no such endpoint; a client's base URL ends with /v1"};
+        return (Refusal){MOE_HTTP_NOT_FOUND,
+                         .message = "there is no such endpoint; a client's base URL ends with /v1"};
     if (evhttp_request_get_command(request) != (route->describe ? EVHTTP_REQ_GET : EVHTTP_REQ_POST))
-        return (Refusal){MOE_HTTP_BAD_METHOD, "this endpoint takes another method", "Allow", route->describe ? "GET" : "POST"};
+        return (Refusal){MOE_HTTP_BAD_METHOD, "this endpoint takes another method", "Allow",
+                         route->describe ? "GET" : "POST"};
     if (service->stopping)
         return (Refusal){MOE_HTTP_UNAVAILABLE, "the server is stopping", "Connection", "close"};
     if (evbuffer_get_length(evhttp_request_get_input_buffer(request)) > MOE_MAX_BODY_BYTES)
@@ -144,7 +154,8 @@ void moe_service_handle(struct evhttp_request *request, void *context) {
     header_set(request, "Cache-Control", "no-store");
     header_set(request, "X-Content-Type-Options", "nosniff");
     Refusal refusal = sender_check(service, request);
-    if (!refusal.code && evhttp_request_get_command(request) == EVHTTP_REQ_OPTIONS && header_get(request, "Origin")) {
+    if (!refusal.code && evhttp_request_get_command(request) == EVHTTP_REQ_OPTIONS &&
+        header_get(request, "Origin")) {
         preflight_reply(request);
         return;
     }

@@ -44,9 +44,11 @@ static void on_signal(evutil_socket_t number, short what, void *context) {
     }
     service->stopping = true;
     evconnlistener_disable(server->listener);
-    shutdown(evconnlistener_get_fd(server->listener), SHUT_RDWR); // New clients are refused, not kept waiting.
+    shutdown(evconnlistener_get_fd(server->listener),
+             SHUT_RDWR); // New clients are refused, not kept waiting.
     if (service->exchanges.working)
-        fprintf(server->options->notices, "Finishing %d requests; signal again to drop them.\n", service->exchanges.working);
+        fprintf(server->options->notices, "Finishing %d requests; signal again to drop them.\n",
+                service->exchanges.working);
     on_wake(number, what, server);
 }
 
@@ -59,7 +61,8 @@ static void accepting_resume(evutil_socket_t unused, short what, void *listener)
 static void accepting_pause(struct evconnlistener *listener, void *http) {
     (void)http;
     const struct timeval pause = {.tv_usec = ACCEPT_PAUSE_MICROSECONDS};
-    if (!event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, accepting_resume, listener, &pause))
+    if (!event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, accepting_resume, listener,
+                         &pause))
         evconnlistener_disable(listener);
 }
 
@@ -68,9 +71,11 @@ static void url_write(char *url, size_t size, const struct sockaddr_storage *add
     const struct sockaddr_in6 *six = (const struct sockaddr_in6 *)address;
     char host[INET6_ADDRSTRLEN];
     if (address->ss_family == AF_INET)
-        snprintf(url, size, "http://%s:%d", inet_ntop(AF_INET, &four->sin_addr, host, sizeof host), ntohs(four->sin_port));
+        snprintf(url, size, "http://%s:%d", inet_ntop(AF_INET, &four->sin_addr, host, sizeof host),
+                 ntohs(four->sin_port));
     else
-        snprintf(url, size, "http://[%s]:%d", inet_ntop(AF_INET6, &six->sin6_addr, host, sizeof host), ntohs(six->sin6_port));
+        snprintf(url, size, "http://[%s]:%d", inet_ntop(AF_INET6, &six->sin6_addr, host, sizeof host),
+                 ntohs(six->sin6_port));
 }
 
 static MoeStatus server_listen(Server *server, MoeError *error) {
@@ -78,10 +83,12 @@ static MoeStatus server_listen(Server *server, MoeError *error) {
     socklen_t size = server->options->address_size;
     char url[INET6_ADDRSTRLEN + 32];
     url_write(url, sizeof url, &address);
-    server->listener = evconnlistener_new_bind(server->base, NULL, NULL, LEV_OPT_REUSEABLE | LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC,
-                                               SOMAXCONN, (struct sockaddr *)&address, (int)size);
+    server->listener = evconnlistener_new_bind(
+        server->base, NULL, NULL, LEV_OPT_REUSEABLE | LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC,
+        SOMAXCONN, (struct sockaddr *)&address, (int)size);
     if (!server->listener)
-        return MOE_FAIL(error, MOE_INVALID, "cannot listen on %s: %s; choose another --host or --port", url, strerror(errno));
+        return MOE_FAIL(error, MOE_INVALID, "cannot listen on %s: %s; choose another --host or --port", url,
+                        strerror(errno));
     if (!evhttp_bind_listener(server->http, server->listener)) {
         evconnlistener_free(server->listener);
         return MOE_FAIL_MEMORY(error);
@@ -98,7 +105,8 @@ static MoeStatus server_listen(Server *server, MoeError *error) {
 static void http_configure(Server *server) {
     struct evhttp *http = server->http;
     evhttp_set_gencb(http, moe_service_handle, &server->service);
-    evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_POST | EVHTTP_REQ_PUT | EVHTTP_REQ_DELETE | EVHTTP_REQ_OPTIONS | EVHTTP_REQ_PATCH);
+    evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_POST | EVHTTP_REQ_PUT | EVHTTP_REQ_DELETE |
+                                         EVHTTP_REQ_OPTIONS | EVHTTP_REQ_PATCH);
     evhttp_set_timeout_tv(http, &server->service.exchanges.idle_time);
     evhttp_set_max_headers_size(http, MAX_HEADER_BYTES);
     // evhttp's own 413 is HTML, so a body just past our limit is let in, to be refused in JSON.
@@ -113,7 +121,8 @@ static MoeStatus server_open(Server *server, MoeError *error) {
         return MOE_FAIL(error, MOE_NO_MEMORY, "cannot start the event loop: %s", strerror(errno));
     if (!(server->http = evhttp_new(server->base)) || !(service->exchanges.scratch = evbuffer_new()))
         return MOE_FAIL_MEMORY(error);
-    server->events[EVENT_WAKE] = event_new(server->base, service->exchanges.wake, EV_READ | EV_PERSIST, on_wake, server);
+    server->events[EVENT_WAKE] =
+        event_new(server->base, service->exchanges.wake, EV_READ | EV_PERSIST, on_wake, server);
     server->events[EVENT_TERMINATE] = evsignal_new(server->base, SIGTERM, on_signal, server);
     server->events[EVENT_INTERRUPT] = evsignal_new(server->base, SIGINT, on_signal, server);
     for (int i = 0; i < EVENT_COUNT; i++)
@@ -145,10 +154,14 @@ static void server_close(Server *server) {
 }
 
 MoeStatus moe_server_run(MoeModel *model, const MoeServerOptions *options, MoeError *error) {
-    Server server = {.options = options,
-                     .service = {.model = model, .defaults = options->defaults, .guard = options->guard,
-                                 .max_jobs = options->max_jobs, .started = time(NULL),
-                                 .exchanges = {.idle_time.tv_sec = options->idle_seconds, .log = options->log}}};
+    Server server = {
+        .options = options,
+        .service = {.model = model,
+                    .defaults = options->defaults,
+                    .guard = options->guard,
+                    .max_jobs = options->max_jobs,
+                    .started = time(NULL),
+                    .exchanges = {.idle_time.tv_sec = options->idle_seconds, .log = options->log}}};
     signal(SIGPIPE, SIG_IGN);
     json_object_seed(0); // Before there are two threads to race for it.
     MoeStatus status = server_open(&server, error);

@@ -8,10 +8,11 @@
 enum { COMPLETION_MAX_TOKENS = 16 }; // OpenAI's default for /v1/completions.
 
 // The last two lines are hints and labels, which cannot change an answer.
-#define SHARED_MEMBERS \
-    "model, max_tokens, n, stop, stream, stream_options, logprobs, logit_bias, seed, temperature, top_p, top_k, " \
-    "min_p, presence_penalty, frequency_penalty, repetition_penalty, " \
-    "user, metadata, store, service_tier, safety_identifier, prediction, " \
+#define SHARED_MEMBERS                                                                                     \
+    "model, max_tokens, n, stop, stream, stream_options, logprobs, logit_bias, seed, temperature, top_p, " \
+    "top_k, "                                                                                              \
+    "min_p, presence_penalty, frequency_penalty, repetition_penalty, "                                     \
+    "user, metadata, store, service_tier, safety_identifier, prediction, "                                 \
     "prompt_cache_key, prompt_cache_retention, cache_prompt, "
 
 static void biases_read(const MoeFields *fields, MoeSampling *sampling) {
@@ -25,7 +26,8 @@ static void biases_read(const MoeFields *fields, MoeSampling *sampling) {
     json_object_foreach (biases ? given.object : NULL, key, bias) {
         if (!*key || strlen(key) > 9 || key[strspn(key, "0123456789")])
             moe_field_fail(&given, key, "is not a token id");
-        biases[sampling->bias_count++] = (MoeLogitBias){(int32_t)strtol(key, NULL, 10), (float)moe_field_number(&given, key, -100, 100, 0)};
+        biases[sampling->bias_count++] = (MoeLogitBias){(int32_t)strtol(key, NULL, 10),
+                                                        (float)moe_field_number(&given, key, -100, 100, 0)};
     }
 }
 
@@ -42,7 +44,8 @@ static void sampling_read(const MoeFields *fields, MoeSampling *sampling) {
         {"repetition_penalty", &sampling->repetition_penalty, 0, 10},
     };
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
-        *numbers[i].value = (float)moe_field_number(fields, numbers[i].name, numbers[i].least, numbers[i].most, *numbers[i].value);
+        *numbers[i].value = (float)moe_field_number(fields, numbers[i].name, numbers[i].least,
+                                                    numbers[i].most, *numbers[i].value);
     int top_k = moe_field_integer(fields, "top_k", -1, INT_MAX, sampling->top_k);
     // The sampler takes a top_p of 0 for none, and OpenAI for the likeliest token alone.
     sampling->top_k = moe_field(fields, "top_p") && sampling->top_p == 0 ? 1 : top_k < 0 ? 0 : top_k;
@@ -57,8 +60,10 @@ static void stop_texts_read(const MoeFields *fields, MoeSettings *settings) {
     size_t count = json_is_array(stop) ? json_array_size(stop) : stop != NULL;
     for (size_t i = 0; i < count; i++) {
         const json_t *text = json_is_array(stop) ? json_array_get(stop, i) : stop;
-        if (count > MOE_MAX_STOP_TEXTS || !json_is_string(text) || strlen(json_string_value(text)) != json_string_length(text))
-            moe_field_fail(fields, "stop", "must be a string or at most %d strings, without NULs", MOE_MAX_STOP_TEXTS);
+        if (count > MOE_MAX_STOP_TEXTS || !json_is_string(text) ||
+            strlen(json_string_value(text)) != json_string_length(text))
+            moe_field_fail(fields, "stop", "must be a string or at most %d strings, without NULs",
+                           MOE_MAX_STOP_TEXTS);
         else if (json_string_length(text))
             settings->stop_texts[settings->request.stop_text_count++] = json_string_value(text);
     }
@@ -66,7 +71,8 @@ static void stop_texts_read(const MoeFields *fields, MoeSettings *settings) {
 }
 
 static void chat_settings_read(const MoeFields *fields, MoeRequest *request) {
-    moe_fields_only(fields, SHARED_MEMBERS "max_completion_tokens, top_logprobs, modalities, " MOE_CHAT_MEMBERS);
+    moe_fields_only(fields,
+                    SHARED_MEMBERS "max_completion_tokens, top_logprobs, modalities, " MOE_CHAT_MEMBERS);
     request->max_tokens = moe_field_integer(fields, "max_completion_tokens", 1, INT_MAX, request->max_tokens);
     request->logprobs = moe_field_switch(fields, "logprobs", false);
     request->top_logprobs = moe_field_integer(fields, "top_logprobs", 0, MOE_MAX_TOP_LOGPROBS, 0);
@@ -92,7 +98,8 @@ static void text_settings_read(const MoeFields *fields, MoeSettings *settings) {
         moe_field_fail(fields, "best_of", "cannot be above n on this server");
 }
 
-void moe_settings_read(const MoeFields *fields, bool chat, const MoeDefaults *defaults, MoeSettings *settings) {
+void moe_settings_read(const MoeFields *fields, bool chat, const MoeDefaults *defaults,
+                       MoeSettings *settings) {
     *settings = (MoeSettings){.request.sampling = defaults->sampling};
     moe_field_name(fields, "model");
     settings->request.max_tokens = moe_field_integer(fields, "max_tokens", 1, INT_MAX, defaults->max_tokens);

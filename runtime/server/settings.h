@@ -21,5 +21,6 @@ typedef struct {
 } MoeSettings;
 
 // Also refuses every member that neither this nor the prompt's reader would honour.
-void moe_settings_read(const MoeFields *fields, bool chat, const MoeDefaults *defaults, MoeSettings *settings);
+void moe_settings_read(const MoeFields *fields, bool chat, const MoeDefaults *defaults,
+                       MoeSettings *settings);
 void moe_settings_release(MoeSettings *settings);

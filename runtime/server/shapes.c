@@ -42,16 +42,20 @@ static json_t *calls_shape(const MoeReply *reply, int first_index) {
 static json_t *parts_add(json_t *message, const MoeReply *reply, int first_index) {
     int failed = 0;
     if (reply->content.length)
-        failed |= json_object_set_new(message, "content", json_stringn(reply->content.bytes, reply->content.length));
+        failed |= json_object_set_new(message, "content",
+                                      json_stringn(reply->content.bytes, reply->content.length));
     if (reply->reasoning.length)
-        failed |= json_object_set_new(message, "reasoning_content", json_stringn(reply->reasoning.bytes, reply->reasoning.length));
+        failed |= json_object_set_new(message, "reasoning_content",
+                                      json_stringn(reply->reasoning.bytes, reply->reasoning.length));
     if (reply->call_count)
         failed |= json_object_set_new(message, "tool_calls", calls_shape(reply, first_index));
     return kept_unless(failed, message);
 }
 
 json_t *moe_shape_message(const MoeReply *reply) {
-    return parts_add(json_pack("{s:s, s:s?, s:n}", "role", "assistant", "content", reply->call_count ? NULL : "", "refusal"), reply, -1);
+    return parts_add(json_pack("{s:s, s:s?, s:n}", "role", "assistant", "content",
+                               reply->call_count ? NULL : "", "refusal"),
+                     reply, -1);
 }
 
 json_t *moe_shape_delta(const MoeReply *added, int earlier_calls) {
@@ -60,7 +64,8 @@ json_t *moe_shape_delta(const MoeReply *added, int earlier_calls) {
 
 json_t *moe_shape_logprobs(bool chat) {
     return chat ? json_pack("{s:[], s:n}", "content", "refusal")
-                : json_pack("{s:[], s:[], s:[], s:[]}", "tokens", "token_logprobs", "top_logprobs", "text_offset");
+                : json_pack("{s:[], s:[], s:[], s:[]}", "tokens", "token_logprobs", "top_logprobs",
+                            "text_offset");
 }
 
 static json_t *logprob_shape(float logprob) {
@@ -80,8 +85,8 @@ static json_t *chat_entry_shape(const MoeModel *model, MoeLogprob entry) {
     int failed = 0;
     for (size_t i = 0; i < length; i++)
         failed |= json_array_append_new(list, json_integer((unsigned char)bytes[i]));
-    return json_pack("{s:o, s:o, s:o}", "token", token_shape(model, entry.token), "logprob", logprob_shape(entry.logprob),
-                     "bytes", kept_unless(failed, list));
+    return json_pack("{s:o, s:o, s:o}", "token", token_shape(model, entry.token), "logprob",
+                     logprob_shape(entry.logprob), "bytes", kept_unless(failed, list));
 }
 
 static bool chat_logprobs_add(json_t *content, const MoeModel *model, const MoeEvent *event) {
@@ -101,20 +106,25 @@ bool moe_shape_logprobs_add(json_t *logprobs, const MoeModel *model, const MoeEv
     int failed = 0;
     // This older shape lists the chosen token among the likeliest, also when it is not one of them.
     for (int i = 0; i <= event->top_logprob_count; i++) {
-        MoeLogprob entry = i < event->top_logprob_count ? event->top_logprobs[i] : (MoeLogprob){event->token, event->logprob};
+        MoeLogprob entry = i < event->top_logprob_count ? event->top_logprobs[i]
+                                                        : (MoeLogprob){event->token, event->logprob};
         json_t *token = token_shape(model, entry.token);
-        failed |= json_object_setn_new(top, json_string_value(token), json_string_length(token), logprob_shape(entry.logprob));
+        failed |= json_object_setn_new(top, json_string_value(token), json_string_length(token),
+                                       logprob_shape(entry.logprob));
         json_decref(token);
     }
     failed |= json_array_append_new(json_object_get(logprobs, "tokens"), token_shape(model, event->token));
-    failed |= json_array_append_new(json_object_get(logprobs, "token_logprobs"), logprob_shape(event->logprob));
+    failed |=
+        json_array_append_new(json_object_get(logprobs, "token_logprobs"), logprob_shape(event->logprob));
     failed |= json_array_append_new(json_object_get(logprobs, "top_logprobs"), top);
-    failed |= json_array_append_new(json_object_get(logprobs, "text_offset"), json_integer((json_int_t)offset));
+    failed |=
+        json_array_append_new(json_object_get(logprobs, "text_offset"), json_integer((json_int_t)offset));
     return !failed;
 }
 
 json_t *moe_shape_usage(const MoeUsage *usage) {
     return json_pack("{s:i, s:i, s:i, s:{s:i}}", "prompt_tokens", usage->prompt_tokens, "completion_tokens",
-                     usage->completion_tokens, "total_tokens", usage->prompt_tokens + usage->completion_tokens,
-                     "prompt_tokens_details", "cached_tokens", usage->cached_tokens);
+                     usage->completion_tokens, "total_tokens",
+                     usage->prompt_tokens + usage->completion_tokens, "prompt_tokens_details",
+                     "cached_tokens", usage->cached_tokens);
 }

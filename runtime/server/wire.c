@@ -8,13 +8,16 @@
 enum { FLOAT_DIGITS = 9 };
 
 int moe_wire_code(MoeStatus status) {
-    return status == MOE_NO_MEMORY ? MOE_HTTP_UNAVAILABLE : status == MOE_BAD_WEIGHTS ? MOE_HTTP_FAILED : MOE_HTTP_BAD_REQUEST;
+    return status == MOE_NO_MEMORY     ? MOE_HTTP_UNAVAILABLE
+           : status == MOE_BAD_WEIGHTS ? MOE_HTTP_FAILED
+                                       : MOE_HTTP_BAD_REQUEST;
 }
 
 json_t *moe_wire_string(const char *bytes, size_t length) {
     MoeBytes text = {0};
     for (size_t at = 0; at < length;) {
-        utf8proc_ssize_t valid = utf8proc_iterate((const uint8_t *)bytes + at, (utf8proc_ssize_t)(length - at), &(int32_t){0});
+        utf8proc_ssize_t valid =
+            utf8proc_iterate((const uint8_t *)bytes + at, (utf8proc_ssize_t)(length - at), &(int32_t){0});
         if (valid > 0) {
             moe_bytes_add(&text, bytes + at, (size_t)valid);
             at += (size_t)valid;
@@ -30,12 +33,17 @@ json_t *moe_wire_string(const char *bytes, size_t length) {
 }
 
 json_t *moe_wire_error(int code, MoeStatus status, const char *message) {
-    const char *type = code >= MOE_HTTP_FAILED ? "server_error" : code == MOE_HTTP_TOO_MANY ? "rate_limit_error" : "invalid_request_error";
-    const char *name = status == MOE_CONTEXT_FULL ? "context_length_exceeded" : code == MOE_HTTP_UNAUTHORIZED ? "invalid_api_key" : NULL;
+    const char *type = code >= MOE_HTTP_FAILED     ? "server_error"
+                       : code == MOE_HTTP_TOO_MANY ? "rate_limit_error"
+                                                   : "invalid_request_error";
+    const char *name = status == MOE_CONTEXT_FULL      ? "context_length_exceeded"
+                       : code == MOE_HTTP_UNAUTHORIZED ? "invalid_api_key"
+                                                       : NULL;
     // A fault in a member starts with its `path`.
     json_t *parameter = *message == '`' ? moe_wire_string(message + 1, strcspn(message + 1, "`")) : NULL;
-    return json_pack("{s:{s:o, s:s, s:o?, s:s?}}", "error", "message", moe_wire_string(message, strlen(message)), "type",
-                     type, "param", parameter, "code", name);
+    return json_pack("{s:{s:o, s:s, s:o?, s:s?}}", "error", "message",
+                     moe_wire_string(message, strlen(message)), "type", type, "param", parameter, "code",
+                     name);
 }
 
 static int text_add(const char *bytes, size_t length, void *text) {

@@ -60,7 +60,10 @@ MoeStatus moe_worker_start(MoeEngine *engine, MoeWorker **worker, MoeError *erro
     MoeWorker *made = malloc(sizeof *made);
     if (!made)
         return MOE_FAIL_MEMORY(error);
-    *made = (MoeWorker){.engine = engine, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER, .waiting_end = &made->waiting};
+    *made = (MoeWorker){.engine = engine,
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .changed = PTHREAD_COND_INITIALIZER,
+                        .waiting_end = &made->waiting};
     int failure = pthread_create(&made->thread, NULL, worker_run, made);
     if (failure) {
         free(made);
