@@ -2,6 +2,7 @@
 #include "runtime/server/exchange.h"
 
 #include <event2/bufferevent.h>
+#include <event2/event.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <time.h>
