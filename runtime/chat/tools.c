@@ -2,7 +2,9 @@
 #include "runtime/chat/tools.h"
 
 #include "runtime/chat/calls.h"
+#include "runtime/schema/schema.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static bool is_strict(const json_t *function) {
@@ -74,7 +76,9 @@ static bool references_move(json_t *schema, const char *place) {
     return moved;
 }
 
-static json_t *arguments_schema(const json_t *function) {
+// With `loose`, a tool that is not strict takes any object.
+static json_t *arguments_schema(const json_t *function, bool loose) {
+if (loose && !is_strict(function)) return json_pack("{s:s}", "type", "object");
     json_t *parameters = json_object_get(function, "parameters");
     if (!json_is_object(parameters))
         return json_pack("{s:s, s:b}", "type", "object", "additionalProperties", false);
@@ -84,10 +88,10 @@ static json_t *arguments_schema(const json_t *function) {
 }
 
 // Adds the function's arguments to the definitions, and gives the schema of a whole call.
-static json_t *call_schema(const json_t *function, json_t *definitions) {
+static json_t *call_schema(const json_t *function, bool loose, json_t *definitions) {
     char place[32];
     snprintf(place, sizeof place, "#/$defs/%zu", json_object_size(definitions));
-    json_t *arguments = arguments_schema(function);
+    json_t *arguments = arguments_schema(function, loose);
     bool moved = references_move(arguments, place);
     if (json_object_set_new(definitions, strrchr(place, '/') + 1, arguments) || !moved)
         return NULL;
@@ -96,13 +100,13 @@ static json_t *call_schema(const json_t *function, json_t *definitions) {
                      "name", "arguments", "additionalProperties", false);
 }
 
-static json_t *named_calls_schema(const MoeCallFormat *format, const MoeToolChoice *choice) {
+static json_t *named_calls_schema(const MoeCallFormat *format, const MoeToolChoice *choice, bool loose) {
     json_t *definitions = json_object(), *options = json_array();
     int failed = 0;
     for (size_t i = 0; i < json_array_size(choice->tools); i++) {
         const json_t *function = json_object_get(json_array_get(choice->tools, i), "function");
         if (!choice->only || function == choice->only)
-            failed |= json_array_append_new(options, call_schema(function, definitions));
+            failed |= json_array_append_new(options, call_schema(function, loose, definitions));
     }
     json_t *schema = json_pack("{s:o}", "anyOf", options);
     if (format->syntax == MOE_CALL_JSON_LIST)
@@ -115,6 +119,20 @@ static json_t *named_calls_schema(const MoeCallFormat *format, const MoeToolChoi
     return NULL;
 }
 
+static char *schema_write(const MoeCallFormat *format, const MoeToolChoice *choice, bool loose) {
+json_t *schema = format->after_name ? arguments_schema(choice->only, loose) : named_calls_schema(format, choice, loose);
+char *text = json_dumps(schema, JSON_COMPACT);
+json_decref(schema);
+return text;
+}
+
+static bool is_enforceable(const char *text) {
+MoeSchema schema;
+MoeStatus status = moe_schema_compile(text, &schema, NULL);
+moe_schema_release(&schema);
+return status == MOE_OK;
+}
+
 char *moe_calls_schema(const MoeFields *request, const MoeCallFormat *format, const MoeToolChoice *choice) {
     bool holds_names = format->syntax == MOE_CALL_JSON_OBJECT || format->syntax == MOE_CALL_JSON_LIST;
     bool holds_arguments = format->syntax == MOE_CALL_NAME_AND_JSON || format->syntax == MOE_CALL_CHANNELS;
@@ -124,9 +142,11 @@ char *moe_calls_schema(const MoeFields *request, const MoeCallFormat *format, co
                            holds_arguments ? "can enforce only when tool_choice names it" : "cannot enforce");
         return NULL;
     }
-    json_t *schema = holds_names ? named_calls_schema(format, choice) : arguments_schema(choice->only);
-    char *text = json_dumps(schema, JSON_COMPACT);
-    json_decref(schema);
+    char *text = schema_write(format, choice, false);
+if (text && !is_enforceable(text)) {
+free(text);
+text = schema_write(format, choice, true);
+}
     moe_fields_allocated(request, text != NULL);
     return text;
 }
