@@ -43,8 +43,8 @@ refuses 1 "pipe: is a device or pipe" "$moecc" "$example" -o pipe
 refuses 1 "model's own files" "$moecc" checkpoint -o checkpoint/config.json
 refuses 1 "model's own files" "$moecc" checkpoint -o checkpoint/model.safetensors
 diff -r "$example" checkpoint
-refuses 1 "out/model*too large" prlimit --fsize=1000 "$moecc" "$example" -o out/model
-refuses 1 "model.weights*too large" prlimit --fsize=1000 "${build[@]}"
+refuses 1 "out/model*too large" prlimit --fsize=10000 "$moecc" "$example" -o out/model
+refuses 1 "model.weights*too large" prlimit --fsize=10000 "${build[@]}"
 nothing_changed
 
 for signal in INT TERM HUP; do
