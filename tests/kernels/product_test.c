@@ -1,0 +1,190 @@
+// Each storage format's product against a double-precision loop, at sizes below, at and above each tile.
+#include "compiler/pack/panel.h"
+#include "compiler/support/memory.h"
+#include "templates/linear.h"
+#include "tests/kernels/checks.h"
+
+#include <math.h>
+
+enum { MOST_ROWS = 2 * TILE_ROWS + 3, SCALE_SHIFT = 4 };
+
+typedef enum { BY_OUTPUT, BY_INPUT, BY_INPUT_INTERLEAVED, SCATTERED } Order;
+
+typedef struct {
+    LinearShape shape;
+    const uint8_t *matrix, *scales;
+    double *exact; // [outputs][inputs]
+} Matrix;
+
+static uint64_t seed = 1;
+
+static float random_gaussian(void) {
+    float sum = 0;
+    for (int i = 0; i < 12; i++)
+        sum += random_float(&seed) / 2;
+    return sum;
+}
+
+static uint8_t *aligned_bytes(size_t count) {
+    uint8_t *bytes = allocate(count + (size_t)2 * VECTOR_BYTES, 1);
+    return bytes + -(uintptr_t)bytes % VECTOR_BYTES;
+}
+
+// Finite values of moderate size, at an odd address.
+static const uint8_t *values_draw(Format format, size_t count) {
+    size_t width = (size_t)int_max(1, format_bits(format) / 8);
+    uint8_t *bytes = aligned_bytes(count * width + 1) + 1;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t bits = ((Bits)vec_splat(random_gaussian()))[0];
+        uint32_t narrow = format == FORMAT_F32    ? bits
+                          : format == FORMAT_BF16 ? bits >> 16
+                                                  : (bits >> 4) & (format == FORMAT_F16 ? 0xBFFF : 0xFF);
+        narrow -= format == FORMAT_FP8 && (narrow & 0x7F) == 0x7F;
+        memcpy(bytes + i * width, &narrow, width);
+    }
+    return bytes;
+}
+
+static Matrix stored_draw(LinearShape shape, Order order) {
+    int64_t spacing = order == BY_INPUT_INTERLEAVED ? 2 : order == SCATTERED ? 3 : 1;
+    bool by_input = order == BY_INPUT || order == BY_INPUT_INTERLEAVED;
+    shape.output_stride = by_input ? spacing : spacing * shape.inputs;
+    shape.input_stride = by_input ? spacing * shape.outputs : spacing;
+    shape.scale_output_shift = shape.format == FORMAT_MXFP4 ? 0 : SCALE_SHIFT;
+    shape.scale_input_shift = shape.format == FORMAT_MXFP4 ? 5 : SCALE_SHIFT;
+    shape.scale_output_stride = divide_up(shape.inputs, 1 << shape.scale_input_shift);
+    shape.scale_input_stride = 1;
+    size_t count = (size_t)shape.outputs * (size_t)shape.inputs;
+    uint8_t *exponents = allocate(count, 1);
+    for (size_t i = 0; i < count; i++)
+        exponents[i] = (uint8_t)(125 + i % 5);
+    Matrix matrix = {shape, values_draw(shape.format, count * (size_t)spacing),
+                     shape.format == FORMAT_MXFP4 ? exponents : values_draw(FORMAT_F32, count),
+                     NEW_ARRAY(double, count)};
+    for (int output = 0; output < shape.outputs; output++)
+        for (int input = 0; input < shape.inputs; input++)
+            matrix.exact[output * shape.inputs + input] =
+                (double)value_widen(shape.format, matrix.matrix,
+                                    output * shape.output_stride + input * shape.input_stride) *
+                scale_widen(shape.format, matrix.scales,
+                            (output >> shape.scale_output_shift) * shape.scale_output_stride +
+                                (input >> shape.scale_input_shift));
+    return matrix;
+}
+
+static Matrix packed_draw(LinearShape shape) {
+    int panels = divide_up(shape.outputs, PANEL), stride = round_up(shape.inputs, SLAB);
+    float *rows = NEW_ARRAY(float, (size_t)panels *PANEL *(size_t)stride);
+    double *exact = NEW_ARRAY(double, (size_t)shape.outputs *(size_t)shape.inputs);
+    for (int output = 0; output < shape.outputs; output++)
+        for (int input = 0; input < shape.inputs; input++)
+            exact[output * shape.inputs + input] = rows[output * stride + input] = random_gaussian();
+    const Codebook *codebook = shape.format == FORMAT_Q4 ? codebook_get() : NULL;
+    size_t bytes = panel_bytes(shape.format, shape.inputs);
+    uint8_t *packed = aligned_bytes((size_t)panels * bytes);
+    for (int panel = 0; panel < panels; panel++)
+        panel_pack(shape.format, codebook, rows + (size_t)panel * PANEL * (size_t)stride, (size_t)stride,
+                   shape.inputs, packed + (size_t)panel * bytes);
+    return (Matrix){shape, packed, codebook ? codebook->levels[0] : NULL, exact};
+}
+
+static Rows multiply(const Matrix *matrix, const uint8_t *const *rows, int count) {
+    int stride = rows_stride(matrix->shape.outputs);
+    Rows sums = {(float *)aligned_bytes((size_t)count * (size_t)stride * sizeof(float)), stride};
+    matrix->shape.multiply(&(Product){&matrix->shape, matrix->matrix, matrix->scales, 0,
+                                      matrix->shape.outputs, rows, count, sums, NULL});
+    return sums;
+}
+
+// `limit` is on the error's root mean square, as a share of the one that the sums are expected to have.
+static void matrix_check(const Matrix *matrix, double limit) {
+    int outputs = matrix->shape.outputs, inputs = matrix->shape.inputs;
+    OperandKind kind = format_operand(matrix->shape.format);
+    Operands operands = {aligned_bytes(MOST_ROWS * operands_stride(kind, inputs)), inputs, kind};
+    float *values = (float *)aligned_bytes((size_t)(MOST_ROWS * inputs + SLAB) * sizeof(float));
+    const uint8_t *rows[MOST_ROWS];
+    for (int i = 0; i < MOST_ROWS * inputs + SLAB; i++)
+        values[i] = random_gaussian() * (i % 97 ? 1.0F : 20.0F);
+    for (int row = 0; row < MOST_ROWS; row++) {
+        operands_store(operands, row, values + row * inputs);
+        rows[row] = operands_at(operands, row, kind);
+    }
+    Rows all = multiply(matrix, rows, MOST_ROWS);
+    double errors = 0, squares = 0;
+    for (int row = 0; row < MOST_ROWS; row++)
+        for (int output = 0; output < outputs; output++) {
+            double sum = 0;
+            for (int input = 0; input < inputs; input++) {
+                double term = matrix->exact[output * inputs + input] * values[row * inputs + input];
+                sum += term;
+                squares += term * term;
+            }
+            errors += pow(rows_at(all, row)[output] - sum, 2);
+        }
+    if (!(sqrt(errors / squares) <= limit))
+        fail_msg("format %d at %d x %d has an error of %g", matrix->shape.format, outputs, inputs,
+                 sqrt(errors / squares));
+    for (int count = 1; count < MOST_ROWS; count++) {
+        Rows some = multiply(matrix, rows, count);
+        for (int row = 0; row < count; row++)
+            assert_memory_equal(rows_at(some, row), rows_at(all, row), (size_t)outputs * sizeof(float));
+    }
+    memory_release();
+}
+
+static const int SIZES[][2] = {{15, 31},  {16, 32},   {17, 33},  {64, 64},
+                               {65, 250}, {130, 256}, {63, 480}, {192, 577}};
+
+static void format_check(void (*product)(const Product *), Format format, Order order, double limit) {
+    for (int i = 0; i < LENGTH_OF(SIZES); i++) {
+        LinearShape shape = {.multiply = product,
+                             .format = format,
+                             .outputs = SIZES[i][0],
+                             .inputs = format == FORMAT_MXFP4 ? round_up(SIZES[i][1], SLAB) : SIZES[i][1]};
+        Matrix matrix = format_is_packed(format) ? packed_draw(shape) : stored_draw(shape, order);
+        matrix_check(&matrix, limit);
+    }
+}
+
+static const double F32_ERROR = 1e-6, BF16_ERROR = 3.5e-3;
+
+static void stored_formats_are_right_in_any_order(void **unused) {
+    (void)unused;
+    for (Order order = BY_OUTPUT; order <= SCATTERED; order++) {
+        bool by_input = order == BY_INPUT || order == BY_INPUT_INTERLEAVED;
+        format_check(by_input ? multiply_f32_transposed : multiply_f32, FORMAT_F32, order, F32_ERROR);
+        format_check(by_input ? multiply_f16_transposed : multiply_f16, FORMAT_F16, order, F32_ERROR);
+        format_check(by_input ? multiply_bf16_transposed : multiply_bf16, FORMAT_BF16, order, BF16_ERROR);
+        if (order != BY_INPUT_INTERLEAVED)
+            format_check(by_input ? multiply_fp8_transposed : multiply_fp8, FORMAT_FP8, order, BF16_ERROR);
+    }
+    format_check(multiply_mxfp4, FORMAT_MXFP4, BY_OUTPUT, BF16_ERROR);
+}
+
+static void packed_formats_keep_their_noise_low(void **unused) {
+    (void)unused;
+    format_check(multiply_panel_f32, FORMAT_PANEL_F32, BY_OUTPUT, F32_ERROR);
+    format_check(multiply_panel_bf16, FORMAT_PANEL_BF16, BY_OUTPUT, BF16_ERROR);
+    format_check(multiply_q8, FORMAT_Q8, BY_OUTPUT, 0.011);
+    format_check(multiply_q6, FORMAT_Q6, BY_OUTPUT, 0.03);
+    format_check(multiply_q4, FORMAT_Q4, BY_OUTPUT, 0.082);
+}
+
+static void block_scaled_values_follow_their_specs(void **unused) {
+    (void)unused;
+    const uint8_t bytes[] = {0x01, 0x08, 0x38, 0x7E, 0xFE, 0x9F};
+    const float e4m3[] = {0x1p-9F, 0x1p-6F, 1, 448, -448};
+    for (int i = 0; i < LENGTH_OF(e4m3); i++)
+        assert_true(value_widen(FORMAT_FP8, bytes, i) == e4m3[i]);
+    assert_true(value_widen(FORMAT_MXFP4, bytes, 10) == -6 && value_widen(FORMAT_MXFP4, bytes, 11) == -0.5F);
+    assert_true(scale_widen(FORMAT_MXFP4, bytes, 3) == 0.5F);
+}
+
+int product_tests(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(stored_formats_are_right_in_any_order),
+        cmocka_unit_test(packed_formats_keep_their_noise_low),
+        cmocka_unit_test(block_scaled_values_follow_their_specs),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
