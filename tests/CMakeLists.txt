@@ -11,6 +11,8 @@ foreach(source IN LISTS unit_tests)
     set_tests_properties(${name} PROPERTIES LABELS unit)
 endforeach()
 
+add_subdirectory(kernels)
+
 file(GLOB end_to_end_tests CONFIGURE_DEPENDS end_to_end/*_test.sh)
 foreach(script IN LISTS end_to_end_tests)
     get_filename_component(name ${script} NAME_WE)
