@@ -28,7 +28,7 @@ INLINE size_t operands_stride(unsigned kinds, int width) {
     return (size_t)(operand_bytes(kinds, width) | VECTOR_BYTES);
 }
 
-INLINE Operands operands_take(MoeScratch *scratch, int count, int width, unsigned kinds) {
+INLINE Operands operands_take(MoeCursor *scratch, int count, int width, unsigned kinds) {
     return (Operands){scratch_take(scratch, (size_t)count, operands_stride(kinds, width)), width, kinds};
 }
 

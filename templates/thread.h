@@ -12,7 +12,7 @@ INLINE bool thread_is_planning(const MoeThread *thread) {
 }
 
 // A buffer may be read a vector past its end.
-INLINE void *scratch_take(MoeScratch *scratch, size_t count, size_t size) {
+INLINE void *scratch_take(MoeCursor *scratch, size_t count, size_t size) {
     uintptr_t start = scratch->at;
     scratch->at += (count * size / VECTOR_BYTES + 2) * VECTOR_BYTES;
     scratch->peak = scratch->at > scratch->peak ? scratch->at : scratch->peak;

@@ -72,16 +72,16 @@ typedef struct MoeStep {
 // A cursor in an arena, and the furthest that it has been.
 typedef struct {
     uintptr_t at, peak;
-} MoeScratch;
+} MoeCursor;
 
 // One thread's view of a step. Every thread walks the whole model, and they share out the loops within it.
 // Before that, a member of a team of none walks it: that dry run does no work, and only counts the scratch.
 typedef struct {
     const MoeStep *step;
     MoeMember member;
-    MoeScratch shared, own; // Where all threads' buffers come from, and where this one's do.
-    float *workspace;       // This thread's, for the inside of a task.
-    float *x;               // The residual stream.
+    MoeCursor shared, own; // Where all threads' buffers come from, and where this one's do.
+    float *workspace;      // This thread's, for the inside of a task.
+    float *x;              // The residual stream.
     int rows;
 } MoeThread;
 

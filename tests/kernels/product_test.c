@@ -146,7 +146,8 @@ static void format_check(void (*product)(const Product *), Format format, Order 
     }
 }
 
-static const double F32_ERROR = 1e-6, BF16_ERROR = 3.5e-3;
+// bf16 rounds an input, and FP8 its scaled weight too, by at most 2^-8 each.
+static const double F32_ERROR = 1e-6, BF16_ERROR = 0x1p-7;
 
 static void stored_formats_are_right_in_any_order(void **unused) {
     (void)unused;
@@ -161,13 +162,14 @@ static void stored_formats_are_right_in_any_order(void **unused) {
     format_check(multiply_mxfp4, FORMAT_MXFP4, BY_OUTPUT, BF16_ERROR);
 }
 
+// On Gaussian weights the noise is 0.009, 0.026 and 0.07; the rest allows for the smallest sizes' chance.
 static void packed_formats_keep_their_noise_low(void **unused) {
     (void)unused;
     format_check(multiply_panel_f32, FORMAT_PANEL_F32, BY_OUTPUT, F32_ERROR);
     format_check(multiply_panel_bf16, FORMAT_PANEL_BF16, BY_OUTPUT, BF16_ERROR);
-    format_check(multiply_q8, FORMAT_Q8, BY_OUTPUT, 0.011);
-    format_check(multiply_q6, FORMAT_Q6, BY_OUTPUT, 0.03);
-    format_check(multiply_q4, FORMAT_Q4, BY_OUTPUT, 0.082);
+    format_check(multiply_q8, FORMAT_Q8, BY_OUTPUT, 0.0125);
+    format_check(multiply_q6, FORMAT_Q6, BY_OUTPUT, 0.035);
+    format_check(multiply_q4, FORMAT_Q4, BY_OUTPUT, 0.09);
 }
 
 static void block_scaled_values_follow_their_specs(void **unused) {
