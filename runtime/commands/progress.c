@@ -7,12 +7,6 @@
 
 static const double FIRST_DELAY = 1, REDRAW_DELAY = 0.1;
 
-double moe_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 MoeProgress moe_progress_start(const char *label) {
     return (MoeProgress){.label = label, .started = moe_seconds(), .on_terminal = isatty(STDERR_FILENO)};
 }

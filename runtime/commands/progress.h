@@ -1,6 +1,8 @@
 // A progress bar on standard error, for work on a terminal that takes over a second.
 #pragma once
 
+#include "runtime/model/profile.h"
+
 #include <stdbool.h>
 
 typedef struct {
@@ -8,9 +10,6 @@ typedef struct {
     double started, drawn; // In moe_seconds(); `drawn` is 0 while the bar is hidden.
     bool on_terminal;
 } MoeProgress;
-
-// A steady clock.
-double moe_seconds(void);
 
 MoeProgress moe_progress_start(const char *label);
 
