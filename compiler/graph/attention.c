@@ -201,7 +201,7 @@ void attention_read(const Reader *reader, Node scope, const Stack *stack, LayerT
     attention->softcap = config_number(config, KEY_SCORE_SOFTCAP, 0);
     Config rope = rope_config(config, layer_type_name(type));
     if (block->kind == BLOCK_ATTENTION &&
-        (weight_find(reader, scope, ROLE_LATENT_DOWN) || weight_find(reader, scope, ROLE_LATENT_UP))) {
+        part_expected(reader, family->latent_attention, weight_find(reader, scope, ROLE_LATENT_DOWN))) {
         latent_read(reader, scope, &rope, attention);
         return;
     }

@@ -75,7 +75,7 @@ static _Noreturn void refuse(const Config *config, Found found, const char *caus
 void config_refuse(const Config *config, Key key, const char *cause) {
     Found found = find(config, key);
     const char *spelling = key_info(key)->spellings[0];
-    if (found.value)
+    if (found.value && !cJSON_IsNull(found.value))
         refuse(config, found, cause);
     if (key >= KEY_ROPE_TYPE && key <= KEY_ROPE_INERT)
         spelling = text_format("%s.%s", key_info(KEY_ROPE)->spellings[0], spelling);

@@ -78,7 +78,8 @@ static const Family rows[] = {
                  "rope_interleave=true num_experts_per_tok=8 norm_topk_prob=true routed_scaling_factor=2.5 "
                  "n_group=8 topk_group=4 moe_intermediate_size=2048 n_shared_experts=1",
      .fixed = "scoring_func=sigmoid use_expert_bias=true",
-     .renormalise_epsilon = 1e-20},
+     .renormalise_epsilon = 1e-20,
+     .latent_attention = true},
 
     {.model_type = "glm4_moe",
      .defaults =
@@ -165,7 +166,8 @@ static const Family rows[] = {
     {.model_type = "dia",
      .defaults = "norm_eps=1e-5 rope_theta=1e4 num_channels=9 encoder_config.max_position_embeddings=1024 "
                  "decoder_config.max_position_embeddings=3072",
-     .fixed = "attention_multiplier=1"},
+     .fixed = "attention_multiplier=1",
+     .separate_embeddings = true},
 
     {0},
 };

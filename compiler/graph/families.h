@@ -24,6 +24,7 @@ typedef struct {
     bool wide_qk_norms;   // Over all heads at once.
     bool value_norms;     // Without a gain.
     bool gated_attention; // The query projection also gives a gate for the output.
+    bool latent_attention;
     bool attention_sinks;
     bool prefix_attention;
     bool windows_first; // max_window_layers is where sliding windows end, not where they start.
@@ -37,10 +38,11 @@ typedef struct {
     bool gated_shared_expert;
     bool bypass;
 
-    bool scaled_embedding; // By the square root of its width.
-    bool scaled_tied_head; // By the inverse of that.
-    bool scaled_layers;    // Each layer's output, by a stored factor.
-    bool head_transform;   // A linear step and SiLU before the head, and a bias after it.
+    bool separate_embeddings; // The encoder and the decoder have one each.
+    bool scaled_embedding;    // By the square root of its width.
+    bool scaled_tied_head;    // By the inverse of that.
+    bool scaled_layers;       // Each layer's output, by a stored factor.
+    bool head_transform;      // A linear step and SiLU before the head, and a bias after it.
 } Family;
 
 // Ends with a NULL model_type.

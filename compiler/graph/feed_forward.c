@@ -2,6 +2,7 @@
 #include "compiler/graph/blocks.h"
 
 #include "compiler/support/fail.h"
+#include "compiler/support/memory.h"
 
 // How the matrices of one MLP, or of all of a block's experts, are stored.
 typedef struct {
@@ -43,6 +44,20 @@ static Linear matrices_take(const Reader *reader, MlpStorage storage, Role role,
     return linear_of(reader, transposed ? view_transpose(stored, 1, 2) : stored, bias);
 }
 
+// The role of the first projection. If there is none, it is the one that the error should name.
+static Role input_role(const Reader *reader, MlpStorage storage) {
+    static const Role roles[] = {ROLE_GATE_UP, ROLE_UNGATED_UP, ROLE_GATE, ROLE_UP};
+    for (int i = 0; i < LENGTH_OF(roles); i++)
+        if (weight_find(reader, storage.scope, roles[i]))
+            return roles[i];
+    if (reader->config.names_only || (storage.count && !storage.flat))
+        return ROLE_GATE_UP;
+    for (int i = 0; i < LENGTH_OF(roles); i++)
+        if (weight_name_guess(reader, storage.scope, roles[i]))
+            return roles[i];
+    return ROLE_GATE;
+}
+
 static Mlp mlp_take(const Reader *reader, MlpStorage storage) {
     const Config *config = &reader->config;
     int hidden = reader->hidden, width = storage.width;
@@ -54,12 +69,13 @@ static Mlp mlp_take(const Reader *reader, MlpStorage storage) {
     else if (config_value(config, KEY_SWIGLU_LIMIT))
         config_refuse(config, KEY_SWIGLU_LIMIT, "this family does not clamp its activations");
 
-    if (weight_find(reader, storage.scope, ROLE_GATE_UP)) {
+    Role input = input_role(reader, storage);
+    if (input == ROLE_GATE_UP) {
         Linear fused = matrices_take(reader, storage, ROLE_GATE_UP, (int64_t)2 * width, hidden);
         int step = reader->family->interleaved_experts ? 2 : 1;
         mlp.gate = linear_rows(fused, 0, width, step);
         mlp.up = linear_rows(fused, step == 2 ? 1 : width, width, step);
-    } else if (weight_find(reader, storage.scope, ROLE_UNGATED_UP) && !reader->family->clamped_swiglu) {
+    } else if (input == ROLE_UNGATED_UP && !reader->family->clamped_swiglu) {
         mlp.up = matrices_take(reader, storage, ROLE_UNGATED_UP, width, hidden);
     } else {
         mlp.gate = matrices_take(reader, storage, ROLE_GATE, width, hidden);

@@ -59,7 +59,8 @@ static const Family *family_nearest(const Checkpoint *checkpoint) {
     int64_t least = INT64_MAX;
     for (const Family *family = families(); family->model_type; family++) {
         Reader reader = reader_open(checkpoint, family, true);
-        int64_t distance = config_distance(&reader.config);
+        Config decoder = config_enter(&reader.config, KEY_DECODER_CONFIG);
+        int64_t distance = config_distance(&decoder);
         if (distance >= least || !family_fits(&reader))
             continue;
         distance += (int64_t)KEY_COUNT * reader.ledger->surprises;

@@ -26,7 +26,7 @@ static const Tensor *embedding_find(const Reader *reader, Node body, Node stack)
                               weight_find(reader, role_scope(body, ROLE_ENCODER), ROLE_EMBEDDING),
                               weight_find(reader, role_scope(body, ROLE_DECODER), ROLE_EMBEDDING),
                               !own && head_is_tied(reader) ? head : NULL};
-    for (int i = 0; i < LENGTH_OF(others); i++)
+    for (int i = 0; i < LENGTH_OF(others) && !reader->family->separate_embeddings; i++)
         if (others[i] && (!own || is_copy(reader, own, others[i])))
             return others[i];
     return weight_require(reader, stack, ROLE_EMBEDDING);
@@ -47,10 +47,13 @@ static void stacks_read(Reader *reader, Node body, Graph *graph) {
     }
     graph->stacks[graph->stack_count] = stack_read(*reader, source);
     reader->hidden = graph->stacks[graph->stack_count++].hidden;
-    // What is left of the embeddings are copies.
-    tensor_skip(reader, weight_find(reader, body, ROLE_SHARED_EMBEDDING));
-    tensor_skip(reader, weight_find(reader, encoder, ROLE_EMBEDDING));
-    tensor_skip(reader, weight_find(reader, decoder, ROLE_EMBEDDING));
+    const Tensor *left[] = {weight_find(reader, body, ROLE_SHARED_EMBEDDING),
+                            weight_find(reader, encoder, ROLE_EMBEDDING),
+                            weight_find(reader, decoder, ROLE_EMBEDDING)};
+    for (int i = 0; i < LENGTH_OF(left); i++)
+        if (left[i] &&
+            (reader->config.names_only || is_copy(reader, left[i], graph->stacks[0].embedding.tensor)))
+            tensor_skip(reader, left[i]);
 }
 
 static View token_bias_take(const Reader *reader, Node root, int tokens) {

@@ -32,15 +32,28 @@ const Tensor *weight_find(const Reader *reader, Node scope, Role role) {
     return NULL;
 }
 
-// How the checkpoint spells this role elsewhere, so that an error can give the very name.
-static const char *spelling_in_use(const Checkpoint *checkpoint, Role role) {
+// What is left of `name` after `start`, whose numbers may differ from its own; NULL if it starts otherwise.
+static const char *after_alike(const char *name, const char *start) {
+    for (;; name++, start++) {
+        name += strspn(name, "0123456789");
+        start += strspn(start, "0123456789");
+        if (!*start || *name != *start)
+            return *start ? NULL : name;
+    }
+}
+
+const char *weight_name_guess(const Reader *reader, Node scope, Role role) {
+    const Node root = node_root(reader->checkpoint);
     for (const char *const *spelling = role_spellings(role); *spelling; spelling++) {
-        const char *bare = text_format(".%s", *spelling), *weight = text_format("%s.weight", bare);
-        for (int i = 0; i < checkpoint->tensor_count; i++) {
-            if (text_ends_with(checkpoint->tensors[i].name, weight))
-                return weight + 1;
-            if (text_ends_with(checkpoint->tensors[i].name, bare))
-                return bare + 1;
+        Node taken = node_child(scope, *spelling);
+        if (taken.self || node_child(taken, "weight").self)
+            continue;
+        const char *ending = text_format(".%s", *spelling);
+        for (int i = 0; i < root.below_count; i++) {
+            const char *rest = after_alike(root.below[i].name, scope.name);
+            if (rest && text_starts_with(rest, ending) &&
+                (!rest[strlen(ending)] || text_equals(rest + strlen(ending), ".weight")))
+                return text_format("%s%s", scope.name, rest);
         }
     }
     return NULL;
@@ -55,13 +68,13 @@ const Tensor *weight_require(const Reader *reader, Node scope, Role role) {
     const Tensor *tensor = weight_find(reader, scope, role);
     if (tensor || reader->checkpoint->names_only)
         return tensor;
-    const char *spelling = spelling_in_use(reader->checkpoint, role), *const *known = role_spellings(role);
-    if (spelling && !node_exists(node_child(scope, spelling)))
-        missing_fail(reader, node_child_name(scope, spelling));
+    const char *name = weight_name_guess(reader, scope, role), *const *known = role_spellings(role);
+    if (name)
+        missing_fail(reader, name);
     const char *others = "";
     for (int i = 1; known[i]; i++)
         others = text_format("%s%s%s%s", others, i == 1 ? " (or " : ", ", known[i], known[i + 1] ? "" : ")");
-    missing_fail(reader, text_format("%s%s", node_child_name(scope, known[0]), others));
+    missing_fail(reader, text_format("%s%s%s", node_child_name(scope, known[0]), role_suffix(role), others));
 }
 
 int tensor_extent(const Reader *reader, const Tensor *tensor, int axis) {

@@ -41,6 +41,9 @@ const Tensor *weight_find(const Reader *reader, Node scope, Role role);
 // The same, but it fails if there is none. From an index alone nothing is demanded, and sizes are made up.
 const Tensor *weight_require(const Reader *reader, Node scope, Role role);
 
+// The name that a missing weight would have, going by other layers or experts; or NULL. Slow: for errors.
+const char *weight_name_guess(const Reader *reader, Node scope, Role role);
+
 // A size of a tensor; negative axes count from the last.
 int tensor_extent(const Reader *reader, const Tensor *tensor, int axis);
 int weight_extent(const Reader *reader, Node scope, Role role, int axis);

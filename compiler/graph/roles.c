@@ -93,6 +93,10 @@ static const char *const spellings[ROLE_COUNT][MAX_SPELLINGS + 1] = {
     [ROLE_WEIGHT] = {"weight"},
 };
 
+static const Role bare_roles[] = {ROLE_TOKEN_BIAS,    ROLE_LAYER_SCALE, ROLE_QKV_BY_HEAD, ROLE_SINKS,
+                                  ROLE_DECAY_LOG,     ROLE_DECAY_BIAS,  ROLE_ROUTER_NORM, ROLE_SELECTION_BIAS,
+                                  ROLE_EXPERT_SCALES, ROLE_MIXED_BIAS,  ROLE_WEIGHT};
+
 static const char *const buffer_endings[] = {
     "rotary_emb.inv_freq",
     "rotary_emb.cos_cached",
@@ -103,6 +107,13 @@ static const char *const buffer_endings[] = {
 
 const char *const *role_spellings(Role role) {
     return spellings[role];
+}
+
+const char *role_suffix(Role role) {
+    for (int i = 0; i < LENGTH_OF(bare_roles); i++)
+        if (role == bare_roles[i])
+            return "";
+    return ".weight";
 }
 
 Node role_scope(Node parent, Role role) {

@@ -86,6 +86,9 @@ typedef enum {
 // Paths from the parent, ending with NULL. The first that a checkpoint has counts.
 const char *const *role_spellings(Role role);
 
+// ".weight", or "" where the spelling is the tensor's whole name.
+const char *role_suffix(Role role);
+
 // The child with this role. It has a name even if it does not exist.
 Node role_scope(Node parent, Role role);
 

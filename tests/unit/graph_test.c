@@ -1,0 +1,228 @@
+// Graph inference: every fixture under every small fault, the config's options, and the family rows.
+#include "compiler/checkpoint/settings.h"
+#include "compiler/graph/families.h"
+#include "compiler/graph/keys.h"
+#include "compiler/support/memory.h"
+#include "compiler/support/text.h"
+#include "tests/unit/refusal.h"
+
+#include <glob.h>
+
+// `edits` change config.json itself, not as --set would.
+static Checkpoint *fixture_open(const char *name, const char *edits) {
+    Checkpoint *checkpoint = checkpoint_open(text_format("fixtures/%s/model", name), NULL, 0);
+    for (char *rest = text_format("%s", edits); rest && *rest;) {
+        const char *edit = strsep(&rest, " ");
+        if (*edit == '-')
+            cJSON_DeleteItemFromObjectCaseSensitive(checkpoint->config, edit + 1);
+        else
+            setting_apply(checkpoint->config, edit);
+    }
+    return checkpoint;
+}
+
+static void fixtures_visit(void (*visit)(Checkpoint *)) {
+    glob_t found;
+    assert_int_equal(glob("fixtures/*/model", 0, NULL, &found), 0);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        visit(checkpoint_open(found.gl_pathv[i], NULL, 0));
+        memory_release();
+    }
+    globfree(&found);
+}
+
+// A table may be stored under several names, any of which will do.
+static bool is_replaceable(const Graph *graph, const Tensor *tensor) {
+    for (int i = 0; i < graph->skipped_count; i++)
+        if (graph->skipped[i] == tensor->name)
+            return true;
+    return graph->skipped_count &&
+           (strstr(tensor->name, "embed_tokens") || text_equals(tensor->name, "shared.weight"));
+}
+
+static void tensors_drop(Checkpoint *whole) {
+    const Graph *graph = graph_infer(whole, NULL);
+    Checkpoint lacking = *whole;
+    lacking.tensors = NEW_ARRAY(Tensor, --lacking.tensor_count);
+    for (int dropped = 0; dropped < whole->tensor_count; dropped++) {
+        const Tensor *tensor = &whole->tensors[dropped];
+        if (is_replaceable(graph, tensor))
+            continue;
+        for (int i = 0; i < lacking.tensor_count; i++)
+            lacking.tensors[i] = whole->tensors[i + (i >= dropped)];
+        assert_refused(graph_infer(&lacking, NULL), " is missing");
+        // The very name can be given only where another layer shows how the checkpoint spells it.
+        if (strpbrk(tensor->name, "0123456789") && !strstr(fail_message(), " (or "))
+            assert_refused(graph_infer(&lacking, NULL), tensor->name);
+    }
+}
+
+static void any_missing_tensor_is_named(void **state) {
+    (void)state;
+    fixtures_visit(tensors_drop);
+}
+
+static void tensors_misshape(Checkpoint *checkpoint) {
+    const Graph *graph = graph_infer(checkpoint, NULL);
+    for (Tensor *tensor = checkpoint->tensors; tensor < checkpoint->tensors + checkpoint->tensor_count;
+         tensor++)
+        for (int axis = 0; axis < tensor->rank && !is_replaceable(graph, tensor); axis++) {
+            tensor->shape[axis]++;
+            assert_refused(graph_infer(checkpoint, NULL), "config.json implies");
+            assert_refused(graph_infer(checkpoint, NULL), "config.json implies");
+            tensor->shape[axis]--;
+        }
+}
+
+static void any_wrong_size_is_refused(void **state) {
+    (void)state;
+    fixtures_visit(tensors_misshape);
+}
+
+static void model_type_hide(Checkpoint *checkpoint) {
+    const Family *family = family_find(graph_infer(checkpoint, NULL)->model_type);
+    setting_apply(checkpoint->config, "model_type=newfangled");
+    assert_refused(graph_infer(checkpoint, NULL), text_format("--like %s", family->model_type));
+    assert_true(text_ends_with(fail_message(), family->model_type));
+    assert_string_equal(graph_infer(checkpoint, family->model_type)->model_type, "newfangled");
+}
+
+static void unknown_type_names_the_nearest_family(void **state) {
+    (void)state;
+    fixtures_visit(model_type_hide);
+    assert_refused(graph_infer(fixture_open("jetmoe", ""), "jet"), "--like jet: is not a known family");
+}
+
+static void shapes_hide(Checkpoint *checkpoint) {
+    const Graph *graph = graph_infer(checkpoint, NULL);
+    checkpoint->names_only = true;
+    checkpoint->config = settings_parse(NULL);
+    for (int i = 0; i < checkpoint->tensor_count; i++)
+        checkpoint->tensors[i] = (Tensor){.name = checkpoint->tensors[i].name};
+    const Graph *outline = graph_survey(checkpoint, NULL);
+    assert_int_equal(outline->unused_count, 0);
+    assert_int_equal(outline->stack_count, graph->stack_count);
+    const Stack *stack = &graph->stacks[graph->stack_count - 1],
+                *named = &outline->stacks[graph->stack_count - 1];
+    assert_int_equal(named->layer_count, stack->layer_count);
+    for (int layer = 0; layer < stack->layer_count; layer++)
+        for (int block = 0; block < stack->layers[layer].block_count; block++)
+            assert_int_equal(named->layers[layer].blocks[block].kind,
+                             stack->layers[layer].blocks[block].kind);
+}
+
+static void names_alone_give_the_same_blocks(void **state) {
+    (void)state;
+    fixtures_visit(shapes_hide);
+}
+
+static void bad_configs_are_refused(void **state) {
+    (void)state;
+    static const char *const cases[][3] = {
+        {"llama-biased", "hidden_act=mish", "hidden_act is \"mish\""},
+        {"llama-biased", "hidden_size=\"30\"", "hidden_size is \"30\": expected a positive number"},
+        {"llama-biased", "hidden_size=30.5", "whole number"},
+        {"llama-biased", "rms_norm_eps=-1", "rms_norm_eps"},
+        {"llama-biased", "num_attention_heads=0", "num_attention_heads"},
+        {"llama-biased", "num_key_value_heads=2", "must divide"},
+        {"llama-biased", "num_hidden_layers=3", "no tensors under model.layers.2"},
+        {"llama-biased", "num_hidden_layers=1", "go on to model.layers.1"},
+        {"llama-biased", "mlp_bias=false", "uses model.layers.0.mlp.down_proj.bias"},
+        {"llama-biased", "tie_word_embeddings=false", "lm_head.weight"},
+        {"llama-biased", "is_causal=false", "is_causal"},
+        {"llama-biased", "rope_parameters.rope_type=longrope", "rope_parameters.rope_type is \"longrope\""},
+        {"llama-biased", "rope_parameters.llama_4_scaling_beta=0.1", "llama_4_scaling_beta"},
+        {"llama-biased", "rope_parameters.factor=null", "--set rope_scaling.factor"},
+        {"llama-biased", "rope_scaling=linear", "expected an object"},
+        {"granitemoe", "num_experts_per_tok=6", "only 5 experts"},
+        {"granitemoe", "position_embedding_type=nope", "position_embedding_type"},
+        {"glm4-moe-groups", "n_group=3", "n_group"},
+        {"glm4-moe-groups", "num_experts_per_tok=5", "chosen groups"},
+        {"glm4-moe-groups", "rope_parameters.partial_rotary_factor=0.25", "cannot pair up 5"},
+        {"deepseek-plain-query", "topk_method=greedy", "topk_method"},
+        {"deepseek-plain-query", "q_lora_rank=8", "q_a_proj"},
+        {"gemma4-moe", "num_kv_shared_layers=1", "num_kv_shared_layers"},
+        {"gemma4-moe", "hidden_size_per_layer_input=256", "hidden_size_per_layer_input"},
+        {"gemma4-moe", "use_bidirectional_attention=all", "use_bidirectional_attention"},
+        {"gemma4-moe", "-top_k_experts", "--set num_experts_per_tok"},
+        {"gpt-oss", "layer_types=[\"chunked_attention\"]", "chunked_attention"},
+        {"gpt-oss", "layer_types=[\"full_attention\"]", "no type for layer 1"},
+        {"qwen3.5-moe", "hidden_act=gelu", "hidden_act"},
+        {"t5-tied", "relative_attention_max_distance=4", "relative_attention_max_distance"},
+        {"dia", "decoder_config.num_channels=0", "decoder_config.num_channels"},
+    };
+    for (int i = 0; i < LENGTH_OF(cases); i++)
+        assert_refused(graph_infer(fixture_open(cases[i][0], cases[i][1]), NULL), cases[i][2]);
+    assert_refused(graph_infer(fixture_open("llama-biased", "model_type=new alibi=true"), "llama"), "alibi");
+}
+
+static const Attention *attention_of(const Checkpoint *checkpoint, const char *like, int layer) {
+    return &graph_infer(checkpoint, like)->stacks[0].layers[layer].blocks[0].attention;
+}
+
+static void keys_count_as_in_the_reference(void **state) {
+    (void)state;
+    assert_int_equal(attention_of(fixture_open("mistral-window", "-sliding_window"), NULL, 0)->window, 4096);
+    assert_int_equal(attention_of(fixture_open("mistral-window", "sliding_window=null"), NULL, 0)->window, 0);
+    assert_int_equal(attention_of(fixture_open("qwen2-windows", "use_sliding_window=false"), NULL, 1)->window,
+                     0);
+    assert_int_equal(attention_of(fixture_open("llama-biased", "sliding_window=8"), NULL, 0)->window, 0);
+    assert_int_equal(
+        attention_of(fixture_open("llama-biased", "sliding_window=8 model_type=new"), "llama", 0)->window, 8);
+    const char *by_layer =
+        "-global_head_dim per_layer_config.01.head_dim=24 per_layer_config.01.num_key_value_heads=1";
+    assert_int_equal(attention_of(fixture_open("gemma4-moe", by_layer), NULL, 1)->head_dim, 24);
+}
+
+static void sizes_come_from_shapes_when_the_config_lacks_them(void **state) {
+    (void)state;
+    const char *edits = "-hidden_size -vocab_size -intermediate_size -num_hidden_layers -num_key_value_heads "
+                        "-num_local_experts -head_dim";
+    const Stack *stack = graph_infer(fixture_open("granitemoe", edits), NULL)->stacks;
+    assert_int_equal(stack->vocabulary, 37);
+    assert_int_equal(stack->layers[1].blocks[0].attention.kv_heads, 1);
+    assert_int_equal(stack->layers[1].blocks[1].feed_forward.experts.down.count, 5);
+    assert_int_equal(stack->layers[1].blocks[1].feed_forward.experts.down.inputs, 19);
+}
+
+static void a_setting_beats_every_spelling_in_the_file(void **state) {
+    (void)state;
+    const char *const settings[] = {"rope_theta=32", "layer_norm_epsilon=0.5", "rope_scaling.factor=2"};
+    const Checkpoint *checkpoint =
+        checkpoint_open("fixtures/llama-biased/model", settings, LENGTH_OF(settings));
+    assert_float_equal(attention_of(checkpoint, NULL, 0)->rope.frequencies[1], 0.25, 1e-7);
+    assert_float_equal(graph_infer(checkpoint, NULL)->stacks[0].final_norm.epsilon, 0.5, 0);
+}
+
+static void members_check(const Family *family, const cJSON *object) {
+    const cJSON *member;
+    cJSON_ArrayForEach (member, object) {
+        if (!text_ends_with(member->string, "_attention") &&
+            !key_is_spelled(member->string, 0, KEY_COUNT - 1))
+            fail_msg("%s lists the unknown key %s", family->model_type, member->string);
+        members_check(family, member);
+    }
+}
+
+static void rows_list_only_known_keys(void **state) {
+    (void)state;
+    for (const Family *family = families(); family->model_type; family++) {
+        members_check(family, settings_parse(family->defaults));
+        members_check(family, settings_parse(family->fixed));
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_missing_tensor_is_named),
+        cmocka_unit_test(any_wrong_size_is_refused),
+        cmocka_unit_test(unknown_type_names_the_nearest_family),
+        cmocka_unit_test(names_alone_give_the_same_blocks),
+        cmocka_unit_test(bad_configs_are_refused),
+        cmocka_unit_test(keys_count_as_in_the_reference),
+        cmocka_unit_test(sizes_come_from_shapes_when_the_config_lacks_them),
+        cmocka_unit_test(a_setting_beats_every_spelling_in_the_file),
+        cmocka_unit_test(rows_list_only_known_keys),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
