@@ -32,7 +32,7 @@ const Tensor *checkpoint_tensor(const Checkpoint *checkpoint, const char *name) 
                    sizeof(Tensor), tensor_compare);
 }
 
-static void tensors_sort(Checkpoint *checkpoint) {
+void tensors_sort(Checkpoint *checkpoint) {
     Tensor *tensors = checkpoint->tensors;
     if (!checkpoint->tensor_count)
         fail("%s: holds no tensors", checkpoint->folder);

@@ -1,0 +1,61 @@
+// The config and graph inference. An input names a fixture, and then has one edit to it on each line:
+//   KEY=VALUE in config.json | !KEY=VALUE as --set | -KEY | ~FAMILY as --like | ? for names alone
+//   xTENSOR drops it | sTENSOR SIZE... reshapes it | nTENSOR NAME renames it. Tensors go by number.
+#include "compiler/checkpoint/settings.h"
+#include "compiler/checkpoint/shards.h"
+#include "compiler/checkpoint/tensor.h"
+#include "compiler/graph/graph.h"
+#include "compiler/inspect/describe.h"
+#include "compiler/support/text.h"
+#include "tests/fuzz/trap.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void tensor_edit(Checkpoint *checkpoint, char *edit) {
+    char *rest;
+    Tensor *tensor = &checkpoint->tensors[strtoul(edit + 1, &rest, 10) % (size_t)checkpoint->tensor_count];
+    if (*edit == 'x' && checkpoint->tensor_count > 1)
+        *tensor = checkpoint->tensors[--checkpoint->tensor_count];
+    if (*edit == 'n' && *rest)
+        tensor->name = rest + 1;
+    if (*edit != 's')
+        return;
+    memset(tensor->shape, 0, sizeof tensor->shape);
+    for (tensor->rank = 0; tensor->rank < MAX_RANK && *rest == ' '; tensor->rank++)
+        tensor->shape[tensor->rank] = (int64_t)(strtoul(rest + 1, &rest, 10) % MAX_EXTENT);
+    if (tensor_make_contiguous(tensor) < 0)
+        fail("no reader would let this shape through");
+}
+
+static void edits_try(const uint8_t *bytes, size_t length) {
+    char *rest = memcpy(allocate(length + 1, 1), bytes, length);
+    const char *fixture = strsep(&rest, "\n"), *like = NULL;
+    if (strchr(fixture, '/'))
+        return;
+    Checkpoint *checkpoint = checkpoint_open(text_format("./fixtures/%s/model", fixture), NULL, 0);
+    for (char *edit; (edit = strsep(&rest, "\n"));) {
+        if (*edit == '~')
+            like = edit + 1;
+        else if (*edit == '?')
+            checkpoint->names_only = true;
+        else if (*edit == '-')
+            cJSON_DeleteItemFromObjectCaseSensitive(checkpoint->config, edit + 1);
+        else if (*edit && isdigit((unsigned char)edit[1]))
+            tensor_edit(checkpoint, edit);
+        else if (*edit)
+            setting_apply(*edit == '!' ? checkpoint->settings : checkpoint->config, edit + (*edit == '!'));
+    }
+    if (checkpoint->names_only)
+        checkpoint->config = checkpoint->settings = settings_parse(NULL);
+    tensors_sort(checkpoint);
+    const Graph *graph = graph_survey(checkpoint, like);
+    int count;
+    for (int i = 0; i < graph->stack_count; i++)
+        layers_group(&graph->stacks[i], !checkpoint->names_only, &count);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
+    return trapped_run(edits_try, bytes, length);
+}
