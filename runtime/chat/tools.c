@@ -78,7 +78,8 @@ static bool references_move(json_t *schema, const char *place) {
 
 // With `loose`, a tool that is not strict takes any object.
 static json_t *arguments_schema(const json_t *function, bool loose) {
-if (loose && !is_strict(function)) return json_pack("{s:s}", "type", "object");
+    if (loose && !is_strict(function))
+        return json_pack("{s:s}", "type", "object");
     json_t *parameters = json_object_get(function, "parameters");
     if (!json_is_object(parameters))
         return json_pack("{s:s, s:b}", "type", "object", "additionalProperties", false);
@@ -120,17 +121,18 @@ static json_t *named_calls_schema(const MoeCallFormat *format, const MoeToolChoi
 }
 
 static char *schema_write(const MoeCallFormat *format, const MoeToolChoice *choice, bool loose) {
-json_t *schema = format->after_name ? arguments_schema(choice->only, loose) : named_calls_schema(format, choice, loose);
-char *text = json_dumps(schema, JSON_COMPACT);
-json_decref(schema);
-return text;
+    json_t *schema = format->after_name ? arguments_schema(choice->only, loose)
+                                        : named_calls_schema(format, choice, loose);
+    char *text = json_dumps(schema, JSON_COMPACT);
+    json_decref(schema);
+    return text;
 }
 
 static bool is_enforceable(const char *text) {
-MoeSchema schema;
-MoeStatus status = moe_schema_compile(text, &schema, NULL);
-moe_schema_release(&schema);
-return status == MOE_OK;
+    MoeSchema schema;
+    MoeStatus status = moe_schema_compile(text, &schema, NULL);
+    moe_schema_release(&schema);
+    return status == MOE_OK;
 }
 
 char *moe_calls_schema(const MoeFields *request, const MoeCallFormat *format, const MoeToolChoice *choice) {
@@ -143,10 +145,10 @@ char *moe_calls_schema(const MoeFields *request, const MoeCallFormat *format, co
         return NULL;
     }
     char *text = schema_write(format, choice, false);
-if (text && !is_enforceable(text)) {
-free(text);
-text = schema_write(format, choice, true);
-}
+    if (text && !is_enforceable(text)) {
+        free(text);
+        text = schema_write(format, choice, true);
+    }
     moe_fields_allocated(request, text != NULL);
     return text;
 }

@@ -86,13 +86,13 @@ void moe_jinja_refuse(Jinja *jinja, const char *action, JinjaValue value) {
 
 JinjaValue moe_jinja_need_string(Jinja *jinja, JinjaValue value) {
     if (value.type != JINJA_STRING)
-        moe_jinja_refuse(jinja, "use as a string", value);
+        moe_jinja_refuse(jinja, "make a string of", value);
     return value;
 }
 
 int64_t moe_jinja_need_integer(Jinja *jinja, JinjaValue value) {
     if (!moe_jinja_is_whole(value))
-        moe_jinja_refuse(jinja, "use as an integer", value);
+        moe_jinja_refuse(jinja, "make an integer of", value);
     return value.integer;
 }
 

@@ -1,0 +1,30 @@
+// Parses any text as a chat template and renders it: whatever comes out must be UTF-8.
+#include "compiler/jinja/parser.h"
+#include "compiler/support/memory.h"
+#include "runtime/jinja/jinja.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+static const char variables_text[] =
+    "{\"messages\": [{\"role\": \"system\", \"content\": \" a\\u0000\\n\"}, {\"role\": \"user\", "
+    "\"content\": \"é<😀\"}],"
+    " \"object\": {\"b\": 1.0, \"a\": -9223372036854775808}, \"nested\": {\"items\": [1, {\"x\": null}]}}";
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    JinjaTemplate template = jinja_parse((const char *)data, size);
+    json_t *variables = json_loads(variables_text, JSON_ALLOW_NUL, NULL);
+    char *text = NULL;
+    size_t length = 0;
+    MoeError error;
+    assert(variables && (template.tree || template.problem));
+    if (template.tree && !moe_jinja_render(template.tree, variables, 0, &text, &length, &error)) {
+        json_t *checked = json_stringn(text, length);
+        assert(checked);
+        json_decref(checked);
+    }
+    free(text);
+    json_decref(variables);
+    memory_release();
+    return 0;
+}
