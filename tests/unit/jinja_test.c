@@ -259,7 +259,7 @@ static void a_missing_builtin_is_reported_early_and_fails_late(void **state) {
     assert_string_equal(jinja_parse(source, strlen(source)).problem,
                         "line 2: moecc has no filter `wordwrap`");
     assert_fails(source, "line 2: moecc has no filter `wordwrap`");
-    assert_renders("a{{ 1 is lower if nothing }}", "a");
+    assert_renders("a{{ (1 is lower) if nothing }}", "a");
 }
 
 static void a_fault_in_rendering_names_its_line(void **state) {
