@@ -4,4 +4,5 @@
 #include "moecc/chat.h"
 #include "moecc/generate.h"
 #include "moecc/model.h"
+#include "moecc/speech.h"
 #include "moecc/text.h"

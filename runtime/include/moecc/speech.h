@@ -1,0 +1,48 @@
+// Speech: a script in, 16-bit mono samples out, piece by piece.
+// Threads may share the model; a speaker belongs to one thread at a time.
+#pragma once
+
+#include "moecc/generate.h"
+
+typedef struct {
+    const char *script; // UTF-8 text, such as "[S1] Hello. [S2] Hi." It is not needed after the start.
+    size_t length;
+    const int32_t *input_ids; // Stands in for a script that is NULL.
+    int input_count;
+    MoeSampling sampling; // Temperature, top_k, top_p, min_p and seed. Biases and penalties are refused.
+    float guidance;       // How strongly the script steers the sound: 1 or more, and 1 is off.
+    int max_tokens;       // Most frames to sample. 0: the checkpoint's own limit.
+    int piece_frames;     // Frames decoded together: fewer come sooner, more cost less. 0: a default.
+} MoeSpeechRequest;
+
+// The checkpoint's own settings with a fresh random seed, and no script.
+MOE_API MoeSpeechRequest moe_speech_defaults(const MoeProgram *program);
+
+// Samples a second, or 0 for a model that does not speak.
+MOE_API int moe_speech_sample_rate(const MoeProgram *program);
+
+typedef struct MoeSpeaker MoeSpeaker;
+
+// Checks the request, with no model work. A text model gives MOE_UNSUPPORTED, and a script that is too long
+// MOE_CONTEXT_FULL.
+MOE_API MoeStatus moe_speaker_create(MoeModel *model, const MoeSpeechRequest *request, MoeSpeaker **speaker,
+                                     MoeError *error);
+
+// Freeing a speaker that has not finished cancels it.
+MOE_API void moe_speaker_free(MoeSpeaker *speaker);
+
+typedef struct {
+    const int16_t *samples; // Valid until the speaker's next call.
+    size_t count;           // Often 0.
+    int frames, max_frames; // Sampled so far, and the most that there can be.
+    MoeFinish finish;       // Set with the last samples: MOE_FINISH_STOP_TOKEN or MOE_FINISH_LENGTH.
+} MoeAudio;
+
+// Does a short stretch of work: at most one forward step and one piece of audio. Call it until `finish` is
+// set. The samples are the same for any piece size. After a failure, the speaker can only be freed.
+MOE_API MoeStatus moe_speaker_advance(MoeSpeaker *speaker, MoeAudio *audio, MoeError *error);
+
+enum { MOE_WAV_HEADER_BYTES = 44 };
+
+// The header of a 16-bit mono WAV file. A count below 0 marks a stream whose length is not yet known.
+MOE_API void moe_wav_header(uint8_t header[MOE_WAV_HEADER_BYTES], int sample_rate, int64_t sample_count);
