@@ -46,7 +46,7 @@ byte_flip() {
 
 # wait_until COMMAND...
 wait_until() {
-    for _ in {1..3000}; do
+    for _ in {1..1000}; do
         "$@" && return
         sleep 0.02
     done
