@@ -28,7 +28,7 @@ for offset in 20 $(($(stat -c %s $shard) - 1)); do # In the header, and in a wei
     byte_flip $shard $offset
 done
 
-./link bench -r 1000000 >/dev/null 2>message &
+./link bench -p 256 -n 128 -r 1000 >/dev/null 2>message &
 wait_until grep -q model.safetensors /proc/$!/maps
 truncate -s 4096 $shard
 status=0
