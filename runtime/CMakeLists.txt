@@ -5,4 +5,6 @@ add_library(moecc-runtime STATIC ${layers})
 set_target_properties(moecc-runtime PROPERTIES OUTPUT_NAME moecc
                       ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${MOECC_HOME})
 target_compile_options(moecc-runtime PRIVATE -ffunction-sections -fdata-sections)
-target_link_libraries(moecc-runtime PUBLIC PkgConfig::RUNTIME_LIBRARIES gomp m)
+# Whoever links it adds one OpenMP library: libgomp, or the compiler stages' libomp, which has the same entry points.
+# With both in a process, threads that one has started would all get the number 0 from the other.
+target_link_libraries(moecc-runtime PUBLIC PkgConfig::RUNTIME_LIBRARIES m)
