@@ -3,8 +3,10 @@ pkg_check_modules(COMPILER_LIBRARIES REQUIRED IMPORTED_TARGET libcjson sleef min
 
 file(GLOB stages CONFIGURE_DEPENDS */*.c)
 add_library(moecc-stages STATIC ${stages} options.c)
-target_compile_definitions(moecc-stages PRIVATE MOECC_HOME="${MOECC_HOME}"
-                           $<$<BOOL:${MOECC_SANITIZE}>:MOECC_SANITIZE="${MOECC_SANITIZE}">)
+target_compile_definitions(moecc-stages PRIVATE MOECC_HOME="${MOECC_HOME}")
+if(MOECC_SANITIZE)
+    target_compile_definitions(moecc-stages PRIVATE MOECC_SANITIZE="${MOECC_SANITIZE}")
+endif()
 target_link_libraries(moecc-stages PUBLIC moecc-runtime PkgConfig::COMPILER_LIBRARIES OpenMP::OpenMP_C m)
 
 add_executable(moecc main.c)

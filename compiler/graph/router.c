@@ -5,7 +5,7 @@
 
 #include <sleef.h>
 
-enum { MAX_EXPERTS = 65536 };
+enum { MAX_EXPERTS = 32768 };
 
 static void groups_read(const Config *config, Router *router) {
     int experts = router->logits.outputs, groups = config_integer(config, KEY_GROUPS, 1);

@@ -257,8 +257,8 @@ class Tensors(Folder):
 
     def test_200000_of_them(self):
         self.use("olmoe-clipped")
-        experts = 33400
-        changes = {}
+        experts = 32768
+        changes = {f"mtp.{number}": zeros(1) for number in range(4000)}
         for layer in "model.layers.0.mlp", "model.layers.1.mlp":
             changes[f"{layer}.gate.weight"] = zeros(experts, 24)
             for expert in range(experts):

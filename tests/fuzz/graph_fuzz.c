@@ -6,6 +6,7 @@
 #include "compiler/checkpoint/tensor.h"
 #include "compiler/graph/graph.h"
 #include "compiler/inspect/describe.h"
+#include "compiler/plan/plan.h"
 #include "compiler/support/text.h"
 #include "tests/fuzz/trap.h"
 
@@ -51,6 +52,8 @@ static void edits_try(const uint8_t *bytes, size_t length) {
         checkpoint->config = checkpoint->settings = settings_parse(NULL);
     tensors_sort(checkpoint);
     const Graph *graph = graph_survey(checkpoint, like);
+    if (!checkpoint->names_only)
+        plan_graph(graph, length % 2 ? QUANT_NONE : QUANT_Q8);
     int count;
     for (int i = 0; i < graph->stack_count; i++)
         layers_group(&graph->stacks[i], !checkpoint->names_only, &count);
