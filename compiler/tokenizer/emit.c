@@ -82,7 +82,7 @@ static void strings_write(const Writer *writer, const char *field, const MoeStri
     number_write(writer, text_format("%s.count", field), strings->count);
 }
 
-static void trie_write(const Writer *writer, const char *field, const MoeTrie *trie) {
+static void trie_write(const Writer *writer, const char *field, const MoePackedTrie *trie) {
     if (!trie->count)
         return;
     bytes_write(writer, text_format("%s.labels", field), trie->labels, trie->count);

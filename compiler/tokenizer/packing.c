@@ -62,9 +62,9 @@ static Branch branch_take(Branch *branch, const Key *keys, int byte) {
     return taken;
 }
 
-MoeTrie trie_pack(Keys *keys) {
+MoePackedTrie trie_pack(Keys *keys) {
     if (!keys->count)
-        return (MoeTrie){0};
+        return (MoePackedTrie){0};
     qsort(keys->items, keys->count, sizeof *keys->items, key_compare);
     size_t count = node_count(keys);
     char *labels = NEW_ARRAY(char, count);
@@ -83,7 +83,7 @@ MoeTrie trie_pack(Keys *keys) {
         }
     }
     children[count] = made;
-    return (MoeTrie){labels, children, values, made};
+    return (MoePackedTrie){labels, children, values, made};
 }
 
 MoeStrings strings_pack(const MoePiece *pieces, int count) {

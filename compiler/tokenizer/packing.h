@@ -16,7 +16,7 @@ typedef struct {
 // An empty key is left out. Of equal keys, the highest value counts.
 void keys_add(Keys *keys, MoePiece text, int value);
 
-MoeTrie trie_pack(Keys *keys);
+MoePackedTrie trie_pack(Keys *keys);
 MoeStrings strings_pack(const MoePiece *pieces, int count);
 void halves_write(uint32_t *halves, size_t index, uint64_t value);
 

@@ -27,6 +27,23 @@ typedef struct {
     int depth;
 } Reader;
 
+// A string that grows at its end. The zeroed memory after it is its NUL.
+typedef struct {
+    char *text;
+    size_t length;
+} Growing;
+
+static Growing growing_create(void) {
+    return (Growing){allocate(1, 1), 0};
+}
+
+static void growing_add(Growing *growing, const char *text) {
+    for (; *text; text++) {
+        growing->text[growing->length++] = *text;
+        growing->text = array_grow(growing->text, growing->length, 1);
+    }
+}
+
 _Noreturn static void regex_refuse(const Reader *reader) {
     part_fail(reader->part, "the pattern is wrong, or uses what moecc does not implement, at `%.24s`",
               reader->at);
@@ -112,22 +129,23 @@ static const char *member_read(Reader *reader) {
 static const char *class_read(Reader *reader);
 
 // What a class lists, up to its end or to &&. Classes within it go to `others`, each after a bar.
-static const char *members_read(Reader *reader, const char **others) {
-    const char *members = skip(reader, "]") ? "\\]" : "";
+static const char *members_read(Reader *reader, Growing *others) {
+    Growing members = growing_create();
+    growing_add(&members, skip(reader, "]") ? "\\]" : "");
     while (*reader->at != ']' && !text_starts_with(reader->at, "&&")) {
         bool negated = false;
         const char *member = shorthand_read(reader, &negated);
         if (negated) {
-            *others = text_format("%s|[^%s]", *others, member);
+            growing_add(others, text_format("|[^%s]", member));
         } else if (!member && *reader->at == '[') {
-            *others = text_format("%s|%s", *others, class_read(reader));
+            growing_add(others, text_format("|%s", class_read(reader)));
         } else {
-            members = text_format("%s%s", members, member ? member : member_read(reader));
+            growing_add(&members, member ? member : member_read(reader));
             if (!member && !text_starts_with(reader->at, "-]") && skip(reader, "-"))
-                members = text_format("%s-%s", members, member_read(reader));
+                growing_add(&members, text_format("-%s", member_read(reader)));
         }
     }
-    return members;
+    return members.text;
 }
 
 // PCRE2 has no classes within classes and no &&, so those become alternatives and look-aheads.
@@ -137,21 +155,25 @@ static const char *class_read(Reader *reader) {
     nesting_enter(reader);
     skip(reader, "[");
     bool negated = skip(reader, "^");
-    const char *conditions = "", *last = NULL;
+    Growing conditions = growing_create();
+    const char *last = NULL;
     do {
-        conditions = last ? text_format("%s(?=%s)", conditions, last) : "";
-        const char *others = "", *members = members_read(reader, &others);
-        if (!*members && !*others)
+        if (last)
+            growing_add(&conditions, text_format("(?=%s)", last));
+        Growing others = growing_create();
+        const char *members = members_read(reader, &others);
+        if (!*members && !others.length)
             regex_refuse(reader);
-        if (!last && !*others && skip(reader, "]")) {
+        if (!last && !others.length && skip(reader, "]")) {
             reader->depth--;
             return text_format("[%s%s]", negated ? "^" : "", members);
         }
-        last = *members ? text_format("(?>[%s]%s)", members, others) : text_format("(?>%s)", others + 1);
+        last = *members ? text_format("(?>[%s]%s)", members, others.text)
+                        : text_format("(?>%s)", others.text + 1);
     } while (skip(reader, "&&"));
     skip(reader, "]");
     reader->depth--;
-    return text_format(negated ? "(?:(?!%s%s)(?s:.))" : "(?:%s%s)", conditions, last);
+    return text_format(negated ? "(?:(?!%s%s)(?s:.))" : "(?:%s%s)", conditions.text, last);
 }
 
 static const char *alternatives_read(Reader *reader);
@@ -187,7 +209,12 @@ static const char *atom_read(Reader *reader) {
         regex_refuse(reader);
     bool negated = false;
     const char *members = shorthand_read(reader, &negated);
-    return members ? text_format("[%s%s]", negated ? "^" : "", members) : member_read(reader);
+    if (!members)
+        return member_read(reader);
+    // Outside a class, Oniguruma's \w also takes the raised digits and the fractions of Latin-1.
+    bool word = tolower((uint8_t)reader->at[-1]) == 'w';
+    return text_format("[%s%s%s]", negated ? "^" : "", members,
+                       word ? "\\x{B2}\\x{B3}\\x{B9}\\x{BC}-\\x{BE}" : "");
 }
 
 // NULL if none stands here. After braces, a plus is a second quantifier; so is a question mark after {n}.
@@ -205,22 +232,22 @@ static const char *quantifier_read(Reader *reader) {
     return text_format("{%s%s", least ? "" : "0", take(reader, length + (range && at[length] == '?')) + 1);
 }
 
+static const char *repeated_atom_read(Reader *reader) {
+    const char *atom = atom_read(reader);
+    int depth = reader->depth;
+    for (const char *quantifier; (quantifier = quantifier_read(reader)); nesting_enter(reader))
+        atom = text_format(reader->depth > depth ? "(?:%s)%s" : "%s%s", atom, quantifier);
+    reader->depth = depth;
+    return atom;
+}
+
 static const char *alternatives_read(Reader *reader) {
     nesting_enter(reader);
-    const char *translated = "";
-    while (reader->at < reader->end && *reader->at != ')') {
-        if (skip(reader, "|")) {
-            translated = text_format("%s|", translated);
-            continue;
-        }
-        const char *atom = atom_read(reader);
-        bool repeated = false;
-        for (const char *quantifier; (quantifier = quantifier_read(reader)); repeated = true)
-            atom = text_format(repeated ? "(?:%s)%s" : "%s%s", atom, quantifier);
-        translated = text_format("%s%s", translated, atom);
-    }
+    Growing translated = growing_create();
+    while (reader->at < reader->end && *reader->at != ')')
+        growing_add(&translated, skip(reader, "|") ? "|" : repeated_atom_read(reader));
     reader->depth--;
-    return translated;
+    return translated.text;
 }
 
 MoePiece regex_translate(const Part *part, MoePiece pattern) {

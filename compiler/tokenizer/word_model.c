@@ -87,7 +87,7 @@ void vocabulary_read(Part *model) {
         part_fail(model, "vocab is empty");
 }
 
-static MoeTrie vocabulary_pack(const Tokenizer *tokenizer, bool characters_only) {
+static MoePackedTrie vocabulary_pack(const Tokenizer *tokenizer, bool characters_only) {
     Keys keys = {0};
     for (int i = 0; i < tokenizer->spelling_count; i++) {
         MoePiece key = tokenizer->spellings[i].spelling;

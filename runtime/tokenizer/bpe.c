@@ -120,7 +120,7 @@ static void run_append(Run *run, int32_t id) {
 }
 
 // An unknown token is held back, so that the next may fuse with it. Returns the one now held, or -1.
-static int32_t run_append_missing(Run *run, MoeSpan character, int32_t held) {
+static int32_t run_append_missing(Run *run, MoeTextSpan character, int32_t held) {
     const MoeTokenizer *tables = run->encoder->tables;
     if (moe_fallback_covers(tables, character)) {
         for (const char *at = character.start; at < character.end; at++)
@@ -132,7 +132,7 @@ static int32_t run_append_missing(Run *run, MoeSpan character, int32_t held) {
     return tables->unknown;
 }
 
-void moe_word_bpe(MoeEncoder *encoder, MoeSpan word) {
+void moe_word_bpe(MoeEncoder *encoder, MoeTextSpan word) {
     const MoeTokenizer *tables = encoder->tables;
     int32_t whole =
         tables->ignore_merges ? moe_trie_find(&tables->vocabulary, word.start, moe_span_length(word)) : -1;
@@ -152,7 +152,7 @@ void moe_word_bpe(MoeEncoder *encoder, MoeSpan word) {
             return;
         int32_t id = moe_trie_find(&tables->vocabulary, at, end - at);
         if (id < 0) {
-            held = run_append_missing(&run, (MoeSpan){at, end, false}, held);
+            held = run_append_missing(&run, (MoeTextSpan){at, end, false}, held);
         } else {
             if (follows_token && !moe_merges_join(run.merges, at[-1], *at))
                 run_emit(&run);

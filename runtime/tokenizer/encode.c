@@ -24,18 +24,24 @@ void moe_encoder_emit(MoeEncoder *encoder, int32_t id) {
     }
 }
 
+bool moe_encoder_spend(MoeEncoder *encoder, size_t bytes) {
+    if (bytes > encoder->allowance)
+        MOE_ENCODER_FAIL(encoder, MOE_INVALID, "the tokenizer's steps make the text too long");
+    else
+        encoder->allowance -= bytes;
+    return encoder->status == MOE_OK;
+}
+
 void moe_encoder_write(MoeEncoder *encoder, uint32_t step, const char *bytes, size_t length) {
     MoeTextBuffer *output = &encoder->rewritten[step];
-    if (length > encoder->allowance || output->length + length >= INT32_MAX)
-        MOE_ENCODER_FAIL(encoder, MOE_INVALID, "the tokenizer's steps make the text too long");
-    else if (moe_text_buffer_append(output, bytes, length))
-        encoder->allowance -= length;
-    else
+    bool fits = output->length + length < INT32_MAX; // The word models count in 32 bits.
+    if (moe_encoder_spend(encoder, fits ? length : SIZE_MAX) &&
+        !moe_text_buffer_append(output, bytes, length))
         MOE_ENCODER_FAIL(encoder, MOE_NO_MEMORY, "out of memory");
 }
 
-static MoeSpan step_rewrite(MoeEncoder *encoder, uint32_t step, MoeSpan span) {
-    static bool (*const REWRITERS[])(MoeEncoder *, uint32_t, MoeSpan) = {
+static MoeTextSpan step_rewrite(MoeEncoder *encoder, uint32_t step, MoeTextSpan span) {
+    static bool (*const REWRITERS[])(MoeEncoder *, uint32_t, MoeTextSpan) = {
         [MOE_TEXT_REPLACE] = moe_rewrite_replace,         [MOE_TEXT_PREPEND] = moe_rewrite_prepend,
         [MOE_TEXT_DECOMPOSE] = moe_rewrite_decompose,     [MOE_TEXT_LOWERCASE] = moe_rewrite_lowercase,
         [MOE_TEXT_MAP_GRAPHEMES] = moe_rewrite_graphemes, [MOE_TEXT_MAP_IN_ORDER] = moe_rewrite_in_order,
@@ -45,11 +51,11 @@ static MoeSpan step_rewrite(MoeEncoder *encoder, uint32_t step, MoeSpan span) {
     if (!REWRITERS[encoder->tables->steps[step].kind](encoder, step, span))
         return span;
     const char *text = output->length ? output->data : "";
-    return (MoeSpan){text, text + output->length, span.first};
+    return (MoeTextSpan){text, text + output->length, span.first};
 }
 
-void moe_encoder_run(MoeEncoder *encoder, uint32_t step, MoeSpan span) {
-    static void (*const WORD_MODELS[])(MoeEncoder *, MoeSpan) = {
+void moe_encoder_run(MoeEncoder *encoder, uint32_t step, MoeTextSpan span) {
+    static void (*const WORD_MODELS[])(MoeEncoder *, MoeTextSpan) = {
         [MOE_WORDS_BPE] = moe_word_bpe,
         [MOE_WORDS_UNIGRAM] = moe_word_unigram,
         [MOE_WORDS_LOWEST_ID] = moe_word_lowest_id,
@@ -117,7 +123,7 @@ static void prefixed_run(MoeEncoder *encoder, const MoeTokenizeOptions *options,
         !moe_text_buffer_append(&joined, text, length))
         MOE_ENCODER_FAIL(encoder, MOE_NO_MEMORY, "out of memory");
     else if (joined.length)
-        moe_encoder_run(encoder, 0, (MoeSpan){joined.data, (char *)joined.data + joined.length, true});
+        moe_encoder_run(encoder, 0, (MoeTextSpan){joined.data, (char *)joined.data + joined.length, true});
     free(joined.data);
 }
 
@@ -152,7 +158,7 @@ MoeStatus moe_tokenizer_encode(const MoeTokenizerState *state, const char *text,
     if (tables->separator.length)
         prefixed_run(&encoder, options, text, length);
     else
-        moe_encoder_run(&encoder, 0, (MoeSpan){text, text + length, true});
+        moe_encoder_run(&encoder, 0, (MoeTextSpan){text, text + length, true});
     ids_emit(&encoder, tables->after, options->bare ? 0 : tables->after_count);
     if (moe_encoder_reserve(&encoder, &encoder.ids, 0)) {
         *tokens = (MoeTokens){.ids = encoder.ids.data, .count = (int)(encoder.ids.length / sizeof(int32_t))};
@@ -165,7 +171,7 @@ MoeStatus moe_tokenizer_encode(const MoeTokenizerState *state, const char *text,
 MoeStatus moe_tokenizer_normalize(const MoeTokenizerState *state, MoePiece text, MoeTextBuffer *normalized,
                                   MoeError *error) {
     MoeEncoder encoder = encoder_start(state, text.length, error);
-    MoeSpan span = {text.bytes, text.bytes + text.length, true};
+    MoeTextSpan span = {text.bytes, text.bytes + text.length, true};
     for (uint32_t step = 0; step < state->tables->step_count && span.start < span.end; step++)
         span = step_rewrite(&encoder, step, span);
     if (!moe_text_buffer_append(normalized, span.start, moe_span_length(span)))

@@ -24,26 +24,27 @@ typedef struct {
 typedef struct {
     const char *start, *end;
     bool first; // It starts the whole text.
-} MoeSpan;
+} MoeTextSpan;
 
 // The matches of a step's pattern, one after another.
 typedef struct {
     uint32_t step;
-    MoeSpan text;
+    MoeTextSpan text;
     const char *start, *end; // The last match; NULL before the first.
 } MoeSearch;
 
-static inline size_t moe_span_length(MoeSpan span) {
+static inline size_t moe_span_length(MoeTextSpan span) {
     return (size_t)(span.end - span.start);
 }
 
-static inline MoeSpan moe_span_part(MoeSpan span, const char *start, const char *end) {
-    return (MoeSpan){start, end, span.first && start == span.start};
+static inline MoeTextSpan moe_span_part(MoeTextSpan span, const char *start, const char *end) {
+    return (MoeTextSpan){start, end, span.first && start == span.start};
 }
 
 // encode.c
-void moe_encoder_run(MoeEncoder *encoder, uint32_t step, MoeSpan span);
+void moe_encoder_run(MoeEncoder *encoder, uint32_t step, MoeTextSpan span);
 void moe_encoder_emit(MoeEncoder *encoder, int32_t id);
+bool moe_encoder_spend(MoeEncoder *encoder, size_t bytes); // Of the allowance. False after a failure.
 void moe_encoder_write(MoeEncoder *encoder, uint32_t step, const char *bytes, size_t length);
 void *moe_encoder_reserve(MoeEncoder *encoder, MoeTextBuffer *buffer, size_t bytes); // NULL after a failure.
 #define MOE_ENCODER_FAIL(encoder, failure, ...) \
@@ -54,23 +55,23 @@ void *moe_encoder_reserve(MoeEncoder *encoder, MoeTextBuffer *buffer, size_t byt
 bool moe_search_next(MoeEncoder *encoder, MoeSearch *search);
 
 // split.c: these hand their pieces to the next step.
-void moe_split_added(MoeEncoder *encoder, uint32_t step, MoeSpan span);
-void moe_split_pattern(MoeEncoder *encoder, uint32_t step, MoeSpan span);
+void moe_split_added(MoeEncoder *encoder, uint32_t step, MoeTextSpan span);
+void moe_split_pattern(MoeEncoder *encoder, uint32_t step, MoeTextSpan span);
 
 // rewrite.c and normalize.c: these write the whole new text, or return false to keep the old.
-bool moe_rewrite_replace(MoeEncoder *encoder, uint32_t step, MoeSpan span);
-bool moe_rewrite_prepend(MoeEncoder *encoder, uint32_t step, MoeSpan span);
-bool moe_rewrite_graphemes(MoeEncoder *encoder, uint32_t step, MoeSpan span);
-bool moe_rewrite_in_order(MoeEncoder *encoder, uint32_t step, MoeSpan span);
-bool moe_rewrite_decompose(MoeEncoder *encoder, uint32_t step, MoeSpan span);
-bool moe_rewrite_lowercase(MoeEncoder *encoder, uint32_t step, MoeSpan span);
+bool moe_rewrite_replace(MoeEncoder *encoder, uint32_t step, MoeTextSpan span);
+bool moe_rewrite_prepend(MoeEncoder *encoder, uint32_t step, MoeTextSpan span);
+bool moe_rewrite_graphemes(MoeEncoder *encoder, uint32_t step, MoeTextSpan span);
+bool moe_rewrite_in_order(MoeEncoder *encoder, uint32_t step, MoeTextSpan span);
+bool moe_rewrite_decompose(MoeEncoder *encoder, uint32_t step, MoeTextSpan span);
+bool moe_rewrite_lowercase(MoeEncoder *encoder, uint32_t step, MoeTextSpan span);
 
 // bpe.c, unigram.c and lowest_id.c
-void moe_word_bpe(MoeEncoder *encoder, MoeSpan word);
-void moe_word_unigram(MoeEncoder *encoder, MoeSpan word);
-void moe_word_lowest_id(MoeEncoder *encoder, MoeSpan word);
+void moe_word_bpe(MoeEncoder *encoder, MoeTextSpan word);
+void moe_word_unigram(MoeEncoder *encoder, MoeTextSpan word);
+void moe_word_lowest_id(MoeEncoder *encoder, MoeTextSpan word);
 
 // fallback.c
-bool moe_fallback_covers(const MoeTokenizer *tables, MoeSpan missing); // Each of its bytes has a token.
+bool moe_fallback_covers(const MoeTokenizer *tables, MoeTextSpan missing); // Each of its bytes has a token.
 int32_t moe_fallback_id(const MoeTokenizer *tables, char byte);
-void moe_fallback_emit(MoeEncoder *encoder, MoeSpan missing); // Its bytes, or else the unknown token.
+void moe_fallback_emit(MoeEncoder *encoder, MoeTextSpan missing); // Its bytes, or else the unknown token.

@@ -5,14 +5,14 @@ int32_t moe_fallback_id(const MoeTokenizer *tables, char byte) {
     return tables->byte_ids ? (int32_t)tables->byte_ids[(uint8_t)byte] - 1 : -1;
 }
 
-bool moe_fallback_covers(const MoeTokenizer *tables, MoeSpan missing) {
+bool moe_fallback_covers(const MoeTokenizer *tables, MoeTextSpan missing) {
     for (const char *at = missing.start; at < missing.end; at++)
         if (moe_fallback_id(tables, *at) < 0)
             return false;
     return true;
 }
 
-void moe_fallback_emit(MoeEncoder *encoder, MoeSpan missing) {
+void moe_fallback_emit(MoeEncoder *encoder, MoeTextSpan missing) {
     const MoeTokenizer *tables = encoder->tables;
     if (moe_fallback_covers(tables, missing))
         for (const char *at = missing.start; at < missing.end; at++)

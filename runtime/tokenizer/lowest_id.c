@@ -2,7 +2,7 @@
 #include "runtime/tokenizer/characters.h"
 #include "runtime/tokenizer/encoder.h"
 
-void moe_word_lowest_id(MoeEncoder *encoder, MoeSpan word) {
+void moe_word_lowest_id(MoeEncoder *encoder, MoeTextSpan word) {
     const MoeTokenizer *tables = encoder->tables;
     for (const char *at = word.start, *end; at < word.end; at = end) {
         int32_t best = -1;

@@ -5,7 +5,8 @@
 #include <string.h>
 #include <utf8proc.h>
 
-enum { LONGEST_DECOMPOSITION = 18, CLASS_COUNT = 256, DOTTED_CAPITAL_I = 0x130, DOT_ABOVE = 0x307 };
+enum { LONGEST_DECOMPOSITION = 18, CLASS_COUNT = 256 };
+enum { DOTTED_CAPITAL_I = 0x130, DOT_ABOVE = 0x307, JUNGSEONG_O_YAE = 0x11A7 };
 
 static void character_write(MoeEncoder *encoder, uint32_t step, int32_t character) {
     uint8_t bytes[4];
@@ -42,17 +43,20 @@ static void marks_order(MoeEncoder *encoder, int32_t *characters, size_t count) 
     }
 }
 
-static void run_normalize(MoeEncoder *encoder, uint32_t step, const char *start, const char *end) {
+// Returns where it stopped: before U+11A7, which utf8proc would lose in a Hangul syllable, or at the end.
+static const char *run_normalize(MoeEncoder *encoder, uint32_t step, const char *start, const char *end) {
     const MoeTextStep *form = &encoder->tables->steps[step];
     utf8proc_option_t options = UTF8PROC_STABLE | (form->compatible ? UTF8PROC_COMPAT : 0) |
                                 (form->composed ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE);
     int32_t *characters = NULL;
     size_t count = 0;
-    for (const char *at = start; at < end; at += moe_utf8_width(*at)) {
+    const char *at = start;
+    for (; at < end && (at == start || moe_utf8_character(at) != JUNGSEONG_O_YAE);
+         at += moe_utf8_width(*at)) {
         characters = moe_encoder_reserve(encoder, &encoder->items,
                                          (count + LONGEST_DECOMPOSITION) * sizeof *characters);
         if (!characters)
-            return;
+            return end;
         count += utf8proc_decompose_char(moe_utf8_character(at), characters + count, LONGEST_DECOMPOSITION,
                                          options, NULL);
     }
@@ -62,6 +66,7 @@ static void run_normalize(MoeEncoder *encoder, uint32_t step, const char *start,
     for (size_t i = 0; i < count; i++) // In place: no character's bytes outgrow its 32 bits.
         length += utf8proc_encode_char(characters[i], (uint8_t *)characters + length);
     moe_encoder_write(encoder, step, (const char *)characters, length);
+    return at;
 }
 
 static const char *run_end(const char *start, const char *limit, bool ascii) {
@@ -71,21 +76,21 @@ static const char *run_end(const char *start, const char *limit, bool ascii) {
 }
 
 // ASCII is normal in every form and joins nothing before it, so only the runs between need work.
-bool moe_rewrite_decompose(MoeEncoder *encoder, uint32_t step, MoeSpan span) {
+bool moe_rewrite_decompose(MoeEncoder *encoder, uint32_t step, MoeTextSpan span) {
     const char *done = span.start;
     for (const char *start; (start = run_end(done, span.end, true)) < span.end;) {
         const char *end = run_end(start, span.end, false);
         start -= start > done;
         moe_encoder_write(encoder, step, done, start - done);
-        run_normalize(encoder, step, start, end);
-        done = end;
+        for (done = start; done < end;)
+            done = run_normalize(encoder, step, done, end);
     }
     if (done > span.start)
         moe_encoder_write(encoder, step, done, span.end - done);
     return done > span.start;
 }
 
-bool moe_rewrite_lowercase(MoeEncoder *encoder, uint32_t step, MoeSpan span) {
+bool moe_rewrite_lowercase(MoeEncoder *encoder, uint32_t step, MoeTextSpan span) {
     for (const char *at = span.start; at < span.end; at += moe_utf8_width(*at)) {
         int32_t character = moe_utf8_character(at);
         character_write(encoder, step, utf8proc_tolower(character));

@@ -27,14 +27,14 @@ static bool rewrite_finish(Rewrite *rewrite, const char *end) {
     return rewrite->changed;
 }
 
-bool moe_rewrite_replace(MoeEncoder *encoder, uint32_t step, MoeSpan span) {
+bool moe_rewrite_replace(MoeEncoder *encoder, uint32_t step, MoeTextSpan span) {
     Rewrite rewrite = {encoder, step, .done = span.start};
     for (MoeSearch search = {.step = step, .text = span}; moe_search_next(encoder, &search);)
         rewrite_part(&rewrite, search.start, search.end, encoder->tables->steps[step].text);
     return rewrite_finish(&rewrite, span.end);
 }
 
-bool moe_rewrite_prepend(MoeEncoder *encoder, uint32_t step, MoeSpan span) {
+bool moe_rewrite_prepend(MoeEncoder *encoder, uint32_t step, MoeTextSpan span) {
     const MoeTextStep *prepend = &encoder->tables->steps[step];
     MoePiece text = prepend->text;
     bool present = moe_span_length(span) >= text.length && memcmp(span.start, text.bytes, text.length) == 0;
@@ -68,7 +68,7 @@ static bool part_map(Rewrite *rewrite, const char *start, const char *end) {
     return value >= 0;
 }
 
-bool moe_rewrite_graphemes(MoeEncoder *encoder, uint32_t step, MoeSpan span) {
+bool moe_rewrite_graphemes(MoeEncoder *encoder, uint32_t step, MoeTextSpan span) {
     Rewrite rewrite = {encoder, step, .done = span.start};
     for (const char *start = span.start, *end; start < span.end; start = end) {
         end = grapheme_end(start, span.end);
@@ -96,7 +96,7 @@ static int occurrence_by_key(const void *one, const void *other) {
 }
 
 // Of occurrences that overlap within `cluster`, earlier keys win.
-static void cluster_replace(Rewrite *rewrite, MoeSpan cluster, size_t count) {
+static void cluster_replace(Rewrite *rewrite, MoeTextSpan cluster, size_t count) {
     MoeEncoder *encoder = rewrite->encoder;
     Occurrence *found = encoder->items.data;
     char *taken = moe_encoder_reserve(encoder, &encoder->queue, moe_span_length(cluster));
@@ -118,15 +118,15 @@ static void cluster_replace(Rewrite *rewrite, MoeSpan cluster, size_t count) {
         rewrite_part(rewrite, found[i].start, found[i].end, moe_strings_at(values, found[i].key));
 }
 
-bool moe_rewrite_in_order(MoeEncoder *encoder, uint32_t step, MoeSpan span) {
+bool moe_rewrite_in_order(MoeEncoder *encoder, uint32_t step, MoeTextSpan span) {
     Rewrite rewrite = {encoder, step, .done = span.start};
-    MoeSpan cluster = {span.start, span.start, false};
+    MoeTextSpan cluster = {span.start, span.start, false};
     size_t count = 0;
     for (const char *at = span.start; at < span.end; at++) {
         MoeTrieWalk walk = moe_trie_walk(&encoder->tables->steps[step].keys, at, span.end - at);
         for (int32_t key; (key = moe_trie_next(&walk)) >= 0;) {
             Occurrence *found = moe_encoder_reserve(encoder, &encoder->items, (count + 1) * sizeof *found);
-            if (!found)
+            if (!found || !moe_encoder_spend(encoder, walk.length))
                 return false;
             cluster.start = count ? cluster.start : at;
             cluster.end = at + walk.length > cluster.end ? at + walk.length : cluster.end;

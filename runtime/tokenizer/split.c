@@ -16,7 +16,7 @@ static int32_t added_match(const MoeTokenizer *tables, bool normalized, const ch
     return longest;
 }
 
-static bool touches_word(MoeSpan span, const char *start, const char *end) {
+static bool touches_word(MoeTextSpan span, const char *start, const char *end) {
     return (start > span.start && moe_character_is_word(moe_utf8_character(moe_utf8_previous(start)))) ||
            (end < span.end && moe_character_is_word(moe_utf8_character(end)));
 }
@@ -33,7 +33,7 @@ static const char *spaces_end(const char *start, const char *limit) {
     return start;
 }
 
-void moe_split_added(MoeEncoder *encoder, uint32_t step, MoeSpan span) {
+void moe_split_added(MoeEncoder *encoder, uint32_t step, MoeTextSpan span) {
     const MoeTokenizer *tables = encoder->tables;
     bool normalized = tables->steps[step].kind == MOE_TEXT_ADDED_NORMALIZED;
     const char *done = span.start;
@@ -58,7 +58,7 @@ void moe_split_added(MoeEncoder *encoder, uint32_t step, MoeSpan span) {
 typedef struct {
     MoeEncoder *encoder;
     uint32_t step;
-    MoeSpan text;
+    MoeTextSpan text;
     const char *piece; // Where the open piece starts.
     bool matched;      // Its last stretch.
 } Splitter;
@@ -81,7 +81,7 @@ static void stretch_start(Splitter *splitter, const char *start, bool matched) {
     splitter->matched = matched;
 }
 
-void moe_split_pattern(MoeEncoder *encoder, uint32_t step, MoeSpan span) {
+void moe_split_pattern(MoeEncoder *encoder, uint32_t step, MoeTextSpan span) {
     Splitter splitter = {encoder, step, span, .piece = span.start};
     const char *done = span.start;
     for (MoeSearch search = {.step = step, .text = span}; moe_search_next(encoder, &search);

@@ -50,7 +50,7 @@ typedef struct {
     bool invert;               // Split: what lies between the matches counts as matched.
     bool if_absent, if_first;  // Prepend: only if it is not there yet; only at the start of the whole text.
     bool compatible, composed; // Decompose: the K and the C of NFKC.
-    MoeTrie keys;
+    MoePackedTrie keys;
     MoeStrings values;
 } MoeTextStep;
 
@@ -75,16 +75,17 @@ enum {
 struct MoeTokenizer {
     MoeStrings tokens; // By id, the bytes that each decodes to.
     const char *traits;
-    MoeTrie added, added_normalized; // Every added token as typed; and those that are matched normalised.
+    MoePackedTrie added,
+        added_normalized; // Every added token as typed; and those that are matched normalised.
 
     const MoeTextStep *steps;
     uint32_t step_count;
 
     MoeWordModel model;
-    MoeTrie vocabulary;     // The spellings that the model looks up.
-    MoeTrie stand_ins;      // Lowest id: missing characters that another token stands for.
-    MoeMerges merges;       // BPE.
-    const uint32_t *scores; // Unigram: a double for each id, the low half first.
+    MoePackedTrie vocabulary; // The spellings that the model looks up.
+    MoePackedTrie stand_ins;  // Lowest id: missing characters that another token stands for.
+    MoeMerges merges;         // BPE.
+    const uint32_t *scores;   // Unigram: a double for each id, the low half first.
     uint32_t score_count;
     double unknown_score;
     const uint32_t *byte_ids; // With byte fallback: 256 ids, each plus one.

@@ -10,23 +10,23 @@ typedef struct {
     const uint32_t *children; // Those of node n run from children[n] to children[n + 1], sorted by label.
     const uint32_t *values;   // The value plus one, or 0 where no key ends.
     uint32_t count;
-} MoeTrie;
+} MoePackedTrie;
 
 // Goes through the keys that a text starts with, shortest first.
 typedef struct {
-    const MoeTrie *trie;
+    const MoePackedTrie *trie;
     const char *text;
     size_t limit;
     size_t length; // Of the key that was found last.
     uint32_t node;
 } MoeTrieWalk;
 
-static inline MoeTrieWalk moe_trie_walk(const MoeTrie *trie, const char *text, size_t length) {
+static inline MoeTrieWalk moe_trie_walk(const MoePackedTrie *trie, const char *text, size_t length) {
     return (MoeTrieWalk){.trie = trie, .text = text, .limit = trie->count ? length : 0};
 }
 
 // 0 if there is none.
-static inline uint32_t moe_trie_child(const MoeTrie *trie, uint32_t node, uint8_t label) {
+static inline uint32_t moe_trie_child(const MoePackedTrie *trie, uint32_t node, uint8_t label) {
     const uint8_t *labels = (const uint8_t *)trie->labels;
     uint32_t child = trie->children[node], count = trie->children[node + 1] - child;
     for (; count > 1; count -= count / 2)
@@ -48,7 +48,7 @@ static inline int32_t moe_trie_next(MoeTrieWalk *walk) {
 }
 
 // The value of exactly this key, or -1.
-static inline int32_t moe_trie_find(const MoeTrie *trie, const char *key, size_t length) {
+static inline int32_t moe_trie_find(const MoePackedTrie *trie, const char *key, size_t length) {
     MoeTrieWalk walk = moe_trie_walk(trie, key, length);
     int32_t value = moe_trie_next(&walk);
     while (value >= 0 && walk.length < length)

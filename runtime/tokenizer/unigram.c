@@ -18,7 +18,7 @@ static void path_offer(Path *from, size_t length, int32_t id, double score) {
         *to = (Path){score, id, (uint32_t)length};
 }
 
-static void paths_find(const MoeTokenizer *tables, MoeSpan word, Path *paths) {
+static void paths_find(const MoeTokenizer *tables, MoeTextSpan word, Path *paths) {
     for (const char *at = word.start, *end; at < word.end; at = end) {
         size_t width = tables->byte_level ? 1 : moe_utf8_width(*at);
         end = at + width;
@@ -49,7 +49,7 @@ static void paths_reverse(Path *paths, size_t length) {
     }
 }
 
-void moe_word_unigram(MoeEncoder *encoder, MoeSpan word) {
+void moe_word_unigram(MoeEncoder *encoder, MoeTextSpan word) {
     const MoeTokenizer *tables = encoder->tables;
     size_t length = moe_span_length(word);
     Path *paths = moe_encoder_reserve(encoder, &encoder->items, (length + 1) * sizeof *paths);

@@ -1,0 +1,135 @@
+// Which tokenizer a folder has, and the two that have no tokenizer.json. The ids agree with
+// transformers 4.57.
+#include "tests/unit/tokenizer_support.h"
+
+#define GPTSAN "gptsan-japanese"
+
+static void file_write(const char *folder, const char *name, const char *text) {
+    FILE *file = fopen(text_format("%s/%s", folder, name), "w");
+    assert_non_null(file);
+    fputs(json_text(text), file);
+    assert_int_equal(fclose(file), 0);
+}
+
+static Tokenizer *folder_read(const char *folder, const char *model_type) {
+    return tokenizer_read(
+        &(Checkpoint){folder, .config = json_of(text_format("{`model_type`: `%s`}", model_type))});
+}
+
+// Ids 18 on are the bytes.
+static void japanese_write(const char *folder, const char *start, const char *line_end) {
+    static const char *const LINES[] = {
+        "\u3042\u3044",
+        "\u3042,\u30A2,\uFF71",
+        "\u3042\u3044\u3046",
+        "\u3046",
+        ",",
+        "<",
+        "<SP>",
+        "<BR>",
+        "<KIGOU>",
+        "<U2000U2BFF>",
+        "<|emoji1|>",
+        "<|emoji2|>",
+        "<|startoftext|>",
+        "<|segmenter|>",
+        "<|separator|>",
+        "<|nottoken|>",
+        "<|bagoftoken|>",
+        "<|endoftext|>",
+    };
+    const char *text = start;
+    for (int i = 0; i < LENGTH_OF(LINES) + 255; i++)
+        text = text_format("%s%s%s", text,
+                           i < LENGTH_OF(LINES) ? LINES[i] : text_format("<|byte%d|>", i - LENGTH_OF(LINES)),
+                           line_end);
+    file_write(folder, "vocab.txt", text);
+    file_write(folder, "emoji.json",
+               "{`emoji`: {`^)`: `<|emoji1|>`, `(^^`: `<|emoji2|>`}, `emoji_inv`: {`<|emoji1|>`: `:)`, "
+               "`<|emoji2|>`: `:(`}}");
+}
+
+static void japanese_takes_the_lowest_id(void **folder) {
+    japanese_write(*folder, "", "\n");
+    const Tokenizer *tokenizer = folder_read(*folder, GPTSAN);
+    assert_string_equal(encoded(tokenizer, "\u3042\u3044\u3046\uFF71,", NULL), "12 13 0 3 1 4");
+    assert_string_equal(encoded(tokenizer, " \u3000\r\n<<BR>", NULL), "12 13 6 6 7 5 7");
+    assert_string_equal(encoded(tokenizer, "\u00A1\u2603\u00E9", NULL), "12 13 8 9 213 187");
+    assert_string_equal(encoded(tokenizer, "(^^)(^^", NULL), "12 13 58 112 10 11"); // The earlier emoji wins.
+}
+
+static void japanese_files_may_be_saved_on_windows(void **folder) {
+    japanese_write(*folder, "\uFEFF", "\r\n");
+    assert_string_equal(encoded(folder_read(*folder, GPTSAN), "\u3042\u3044,", NULL), "12 13 0 4");
+}
+
+static void japanese_has_a_prefix_and_repeats(void **folder) {
+    japanese_write(*folder, "", "\n");
+    MoeTokenizerState *state = state_open(tables_compile(folder_read(*folder, GPTSAN)));
+    static const struct {
+        const char *prefix, *text, *ids;
+        int prefix_count;
+    } PROMPTS[] = {
+        {"", "", "12 13", 1}, {"^) ", ",", "12 10 6 13 4", 3}, {"", "\u2603<|segmenter|>,", "12 9 13 4", 2}};
+    for (int i = 0; i < LENGTH_OF(PROMPTS); i++) {
+        MoeTokenizeOptions options = {.prefix = PROMPTS[i].prefix,
+                                      .prefix_length = strlen(PROMPTS[i].prefix)};
+        MoeTokens tokens;
+        assert_int_equal(
+            moe_tokenizer_encode(state, PROMPTS[i].text, strlen(PROMPTS[i].text), &options, &tokens, NULL),
+            MOE_OK);
+        assert_string_equal(ids_text(tokens.ids, tokens.count), PROMPTS[i].ids);
+        assert_int_equal(tokens.prefix, PROMPTS[i].prefix_count);
+        moe_tokens_free(&tokens);
+    }
+    const int32_t ids[] = {12, 1, 6, 10, 16, 213, 187, 16, 17};
+    assert_string_equal(stream_decode(state, ids, LENGTH_OF(ids), (MoeDecodeOptions){0}, true).bytes,
+                        "|\u3042| |:)|:):):)||\u00E9|\u00E9\u00E9\u00E9||");
+    moe_tokenizer_close(state);
+}
+
+static void japanese_needs_its_files(void **folder) {
+    assert_null(folder_read(*folder, GPTSAN));
+    file_write(*folder, "vocab.txt", "a\n");
+    ASSERT_REFUSED("vocab.txt: lacks the token <|separator|>", folder_read(*folder, GPTSAN));
+    japanese_write(*folder, "", "\n");
+    assert_int_equal(remove(text_format("%s/emoji.json", (char *)*folder)), 0);
+    ASSERT_REFUSED("emoji.json", folder_read(*folder, GPTSAN));
+}
+
+static void dia_reads_bytes_and_speakers(void **folder) {
+    assert_string_equal(encoded(folder_read(*folder, "dia"), "[S1] \u00E9[S2][S", NULL),
+                        "1 32 195 169 2 91 83");
+    file_write(*folder, "tokenizer_config.json", "{`tokenizer_class`: `DiaTokenizer`}");
+    assert_string_equal(encoded(folder_read(*folder, "other"), "[S2]a", NULL), "2 97");
+}
+
+static void tokenizer_json_comes_first(void **folder) {
+    assert_null(folder_read(*folder, "llama"));
+    file_write(*folder, "tokenizer.model", "");
+    assert_null(folder_read(*folder, "llama"));
+    file_write(*folder, "tokenizer.json", "\uFEFF{`model`: {`vocab`: {`a`: 0},\r\n`merges`: []}}");
+    assert_int_equal(tokenizer_size(folder_read(*folder, "dia")), 1);
+}
+
+static int set_up(void **folder) {
+    *folder = (void *)folder_create();
+    return 0;
+}
+
+static int tear_down(void **folder) {
+    folder_remove(*folder);
+    return 0;
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(japanese_takes_the_lowest_id, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(japanese_files_may_be_saved_on_windows, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(japanese_has_a_prefix_and_repeats, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(japanese_needs_its_files, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(dia_reads_bytes_and_speakers, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(tokenizer_json_comes_first, set_up, tear_down),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
