@@ -13,7 +13,7 @@ typedef struct {
     const char *host, *key_file;
     int port, parallel, queue, cache_mebibytes, idle_seconds;
     MoeTexts hosts, origins;
-    bool no_key, log;
+    bool no_key, no_speculation, log;
 } Arguments;
 
 // Drops the white space around a key, such as a file's last newline. NULL if what is left is no key.
@@ -55,6 +55,7 @@ static MoeStatus server_start(MoeCall *call, const Arguments *arguments, const c
         .defaults = {call->sampling, call->max_tokens},
         // The engine takes 0 for its default.
         .engine = {.max_running = arguments->parallel,
+                   .no_speculation = arguments->no_speculation,
                    .cache_bytes = ((size_t)arguments->cache_mebibytes << 20) + 1},
         .max_jobs = arguments->parallel + arguments->queue,
         .idle_seconds = arguments->idle_seconds,
@@ -107,6 +108,8 @@ static const MoeFlag flags[] = {
      "Memory kept to reuse the start of a prompt", .preset = "1024"},
     {"idle-timeout", "SECONDS", MOE_FLAG_INTEGER, offsetof(Arguments, idle_seconds),
      "Close a connection that stalls for this long", .preset = "60", .minimum = 1},
+    {"no-speculation", NULL, MOE_FLAG_SWITCH, offsetof(Arguments, no_speculation),
+     .help = "Do not guess ahead from the prompt; the answers are the same"},
     {"verbose", NULL, MOE_FLAG_SWITCH, offsetof(Arguments, log),
      "Log each request's status, time and token counts", .letter = 'v'},
     {0},

@@ -1,0 +1,130 @@
+"""The server's guards, limits and life, below the level of a client: server_http.py PROGRAM."""
+
+import json
+import signal
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+from serving import Server, wait_until
+
+PROGRAM = sys.argv.pop(1)
+PATH = "/v1/completions"
+SHORT = {"prompt": "And the secret", "temperature": 0, "max_tokens": 4}
+# It outlasts any test: 16 answers that fill the context, with the end token ruled out.
+ENDLESS = {"prompt": "And", "n": 16, "max_tokens": 30000, "temperature": 1, "logit_bias": {"0": -100}}
+ONE_AT_A_TIME = ["--parallel", "1", "--threads", "1"]
+
+
+def error_of(response):
+    error = json.loads(response.data)["error"]
+    assert set(error) == {"message", "type", "param", "code"}, error
+    return response.status
+
+
+class Http(unittest.TestCase):
+    def test_bad_requests_get_their_status_and_the_server_goes_on(self):
+        with Server(PROGRAM, "--verbose") as server:
+            for body in [b"", b"{", b"[]", b'{"prompt": "\xff"}', b'{"prompt": "\\ud800"}', b"[" * 10**5, {}]:
+                self.assertEqual(error_of(server.ask(PATH, body)), 400, body)
+            self.assertEqual(error_of(server.ask("/secret")), 404)
+            self.assertEqual(error_of(server.ask(PATH)), 405)
+            self.assertEqual(error_of(server.ask(PATH, b" " * ((8 << 20) + 1))), 413)
+            self.assertEqual(server.ask(PATH, b" " * (17 << 20)).status, 413)
+            self.assertIn(server.ask("/health", headers={"Padding": "x" * 33000}).status, (400, 413))
+            self.assertEqual(server.ask(PATH, b"\xef\xbb\xbf" + json.dumps(SHORT).encode()).status, 200)
+        self.assertIn("/v1/completions: 200", server.log)
+        self.assertNotIn("secret", server.log)
+
+    def test_host_and_origin(self):
+        page = {"Origin": "http://page.test"}
+        with Server(PROGRAM, "--allow-host", "model.test", "--allow-origin", page["Origin"]) as server:
+            for host in ["localhost", "LOCALHOST:1", "127.0.0.1:1", "[::1]", "[::1]:1", "model.test:1"]:
+                self.assertEqual(server.ask("/health", headers={"Host": host}).status, 200, host)
+            for host in ["other.test", "localhost.other.test", "127.0.0.1.other.test:1", "[", ""]:
+                self.assertEqual(error_of(server.ask(PATH, SHORT, {"Host": host})), 403, host)
+            for origin in ["null", "http://other.test", "http://page.test.other.test"]:
+                refused = server.ask(PATH, SHORT, {"Origin": origin})
+                self.assertEqual(error_of(refused), 403)
+                self.assertIsNone(refused.getheader("Access-Control-Allow-Origin"))
+            for response in (server.ask(PATH, SHORT, page), server.ask(PATH, headers=page, method="OPTIONS")):
+                self.assertLess(response.status, 300)
+                self.assertEqual(response.getheader("Access-Control-Allow-Origin"), page["Origin"])
+
+    def test_api_key(self):
+        Path("key.txt").write_bytes(b"\xef\xbb\xbfsesame\r\n")
+        for flags, key in [(["--api-key-file", "key.txt"], None), ([], "sesame")]:
+            with Server(PROGRAM, *flags, key=key) as server:
+                for wrong in ["", "Bearer ", "Bearer sesam", "Bearer sesames", "Basic sesame"]:
+                    self.assertEqual(
+                        error_of(server.ask("/v1/models", headers={"Authorization": wrong})), 401
+                    )
+                self.assertEqual(server.ask(PATH, SHORT, {"Authorization": "Bearer sesame"}).status, 200)
+                self.assertEqual(server.ask("/health").status, 200)
+
+    def test_a_port_in_use_is_named(self):
+        with Server(PROGRAM) as server:
+            command = [PROGRAM, "serve", "--port", str(server.port)]
+            second = subprocess.run(command, capture_output=True, text=True, timeout=60)
+        self.assertEqual(second.returncode, 1)
+        self.assertIn(f"{server.port}: Address already in use", second.stderr)
+
+    def test_a_full_queue_and_clients_that_leave(self):
+        with Server(PROGRAM, *ONE_AT_A_TIME, "--queue", "2", "--chunk", "1", "--verbose") as server:
+            expected = json.loads(server.ask(PATH, SHORT).data)["choices"]
+            reading = server.begin(PATH, {**ENDLESS, "prompt": "and " * 30000})
+            wait_until(lambda: server.requests() == 1)
+            queued, staying = server.begin(PATH, {**ENDLESS, "stream": True}), server.begin(PATH, SHORT)
+            wait_until(lambda: server.requests() == 3)
+            self.assertEqual(error_of(server.ask(PATH, SHORT)), 429)
+            queued.close()
+            wait_until(lambda: server.requests() == 2)
+            reading.close()
+            self.assertEqual(json.load(staying.getresponse())["choices"], expected)
+            staying.close()
+        self.assertEqual(server.log.count("the client left"), 2)
+
+    def test_an_idle_connection_is_closed_but_not_one_that_waits_for_its_answer(self):
+        with Server(PROGRAM, "--idle-timeout", "1", *ONE_AT_A_TIME) as server:
+            ahead, waiting = server.begin(PATH, ENDLESS), server.begin(PATH, {**SHORT, "stream": True})
+            wait_until(lambda: server.requests() == 2)
+            with server.connect() as stalled:
+                stalled.sendall(b"POST /v1/completions HTTP/1.1\r\n")
+                self.assertEqual(stalled.recv(1), b"")
+            ahead.close()
+            self.assertIn(b"[DONE]", waiting.getresponse().read())
+            waiting.close()
+
+    def test_pipelined_requests(self):
+        body = json.dumps(SHORT)
+        request = f"POST {PATH} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n%s\r\n{body}"
+        with Server(PROGRAM) as server, server.connect() as connection, connection.makefile("rb") as replies:
+            connection.sendall((request % "" + request % "Connection: close\r\n").encode())
+            self.assertEqual(replies.read().count(b"200 OK"), 2)
+
+    def test_sigterm_finishes_running_requests(self):
+        with Server(PROGRAM, *ONE_AT_A_TIME) as server:
+            ahead, waiting = server.begin(PATH, ENDLESS), server.begin(PATH, SHORT)
+            wait_until(lambda: server.requests() == 2)
+            server.process.terminate()
+            self.assertIn("Finishing 2", server.process.stderr.readline())
+            self.assertRaises(ConnectionRefusedError, server.connect)
+            ahead.close()
+            self.assertEqual(json.load(waiting.getresponse())["usage"]["completion_tokens"], 4)
+            server.process.wait(60)
+            waiting.close()
+
+    def test_a_second_signal_drops_them(self):
+        with Server(PROGRAM, *ONE_AT_A_TIME) as server:
+            running = server.begin(PATH, ENDLESS)
+            wait_until(lambda: server.requests() == 1)
+            server.process.send_signal(signal.SIGINT)
+            self.assertIn("Finishing", server.process.stderr.readline())
+            server.process.send_signal(signal.SIGINT)
+            self.assertRaises(ConnectionError, running.getresponse)
+            server.process.wait(60)
+
+
+if __name__ == "__main__":
+    unittest.main()
