@@ -173,9 +173,7 @@ def turns(port: int, options: argparse.Namespace) -> None:
     for name, answers in zip(("first", "second"), zip(*pairs, strict=True), strict=True):
         seconds = statistics.median(answer.first_seconds for answer in answers)
         last = answers[-1]
-        print(
-            f"{name} turn: {last.prompt_tokens} tokens, {last.cached_tokens} cached; first word in {seconds:.3f} s"
-        )
+        print(f"{name}: {last.prompt_tokens} tokens, {last.cached_tokens} cached; text after {seconds:.3f} s")
 
 
 def cities(port: int, seed: int, tokens: int, schema: dict[str, Any] | None) -> Answer:
