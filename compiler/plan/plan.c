@@ -34,6 +34,7 @@ static void use_count(Use use, uint64_t parameters, uint64_t bytes, int count) {
     footprint->weight_bytes += bytes * (uint64_t)count;
     footprint->expert_bytes += routed ? bytes * (uint64_t)count : 0;
     footprint->bytes_per_token += use.per_token ? bytes * active : 0;
+    footprint->active_expert_bytes += use.per_token && routed ? bytes * active : 0;
 }
 
 static Format quant_format(Quant quant, const Linear *linear) {

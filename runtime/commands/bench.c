@@ -13,7 +13,7 @@ enum { MAX_REPETITIONS = 1000, MAX_BATCH = 1024, WARM_UP_STEPS = 4 };
 
 typedef struct {
     int prompt, steps, depth, batch, repetitions;
-    bool json;
+    bool json, profile;
 } Arguments;
 
 typedef struct {
@@ -27,6 +27,7 @@ typedef struct {
     MoeSequence **starts; // Each has read `depth` tokens of its own. A round works on forks of them.
     MoeInput *inputs;
     MoeProgress progress;
+    MoeProfile prefill_profile, decode_profile;
     double prefill_rates[MAX_REPETITIONS], decode_rates[MAX_REPETITIONS];
 } Bench;
 
@@ -91,6 +92,10 @@ static MoeStatus decode_time(Bench *bench, int steps, double *rate) {
 }
 
 // Round -1 is the warm-up.
+static void profile_switch(Bench *bench, int round, MoeProfile *profile) {
+    moe_profile_attach(bench->call->model, bench->size.profile && round >= 0 ? profile : NULL);
+}
+
 static MoeStatus rounds_run(Bench *bench) {
     const Arguments *size = &bench->size;
     for (int i = 0; i < bench->sequences; i++) {
@@ -98,8 +103,10 @@ static MoeStatus rounds_run(Bench *bench) {
         MOE_TRY(sequence_feed(bench, bench->starts[i], size->depth));
     }
     for (int round = -1; round < size->repetitions; round++) {
+        profile_switch(bench, round, &bench->prefill_profile);
         if (size->prompt)
             MOE_TRY(prefill_time(bench, &bench->prefill_rates[MAX(round, 0)]));
+        profile_switch(bench, round, &bench->decode_profile);
         if (size->steps)
             MOE_TRY(decode_time(bench, round < 0 ? MIN(size->steps, WARM_UP_STEPS) : size->steps,
                                 &bench->decode_rates[MAX(round, 0)]));
@@ -176,6 +183,22 @@ static MoeStatus results_print(Bench *bench) {
     return MOE_OK;
 }
 
+// The tables go to standard error if standard output is for JSON.
+static MoeStatus profiles_print(Bench *bench) {
+    MoeLimits limits;
+    MOE_TRY(moe_limits_measure(bench->call->model, &limits, &bench->call->error));
+    FILE *out = bench->size.json ? stderr : stdout;
+    if (bench->size.prompt) {
+        fputs("\nPrefill, all rounds together:\n", out);
+        moe_profile_print(out, &bench->prefill_profile, &limits);
+    }
+    if (bench->size.steps) {
+        fputs("\nDecoding, all rounds together:\n", out);
+        moe_profile_print(out, &bench->decode_profile, &limits);
+    }
+    return MOE_OK;
+}
+
 static MoeStatus bench_run(MoeCall *call, const void *values) {
     MOE_TRY(moe_call_open(call));
     Bench bench = {.call = call,
@@ -185,9 +208,12 @@ static MoeStatus bench_run(MoeCall *call, const void *values) {
     MoeStatus status = bench_prepare(&bench);
     if (!status)
         status = rounds_run(&bench);
+    moe_profile_attach(call->model, NULL);
     moe_progress_clear(&bench.progress);
     if (!status)
         status = results_print(&bench);
+    if (!status && bench.size.profile)
+        status = profiles_print(&bench);
     for (int i = 0; bench.starts && i < bench.sequences; i++)
         moe_sequence_free(bench.starts[i]);
     free(bench.tokens);
@@ -208,6 +234,8 @@ static const MoeFlag flags[] = {
      .preset = "1", .minimum = 1, .maximum = MAX_BATCH},
     {"repetitions", "N", MOE_FLAG_INTEGER, offsetof(Arguments, repetitions), "Rounds, after a warm-up",
      .letter = 'r', .preset = "3", .minimum = 1, .maximum = MAX_REPETITIONS},
+    {"profile", NULL, MOE_FLAG_SWITCH, offsetof(Arguments, profile),
+     .help = "Show the time of each kind of block, against the machine's limits"},
     {"json", NULL, MOE_FLAG_SWITCH, offsetof(Arguments, json), .help = "Print the result as JSON"},
     {0},
 };
@@ -215,7 +243,7 @@ static const MoeFlag flags[] = {
 const MoeCommand moe_command_bench = {
     .name = "bench",
     .summary = "Time prefill and decoding",
-    .example = "bench -p 512 -n 64\n"
+    .example = "bench -p 512 -n 64 --profile\n"
                "bench -p 0 --depth 4096 --batch 8 --json",
     .flags = flags,
     .arguments_size = sizeof(Arguments),

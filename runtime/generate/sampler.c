@@ -68,10 +68,8 @@ static bool sampler_allocate(MoeSampler *sampler, int vocabulary) {
     settings->biases = sampler->biases;
     if ((penalises || sampler->biases) && !(sampler->adjusted = malloc(vocabulary * sizeof(float))))
         return false;
-    if (penalises && !((sampler->counts = calloc(vocabulary, sizeof(int))) &&
-                       (sampler->seen = malloc(vocabulary * sizeof(int32_t)))))
-        return false;
-    return moe_scores_init(&sampler->scores, vocabulary, NULL) == MOE_OK;
+    return !penalises || ((sampler->counts = calloc(vocabulary, sizeof(int))) &&
+                          (sampler->seen = malloc(vocabulary * sizeof(int32_t))));
 }
 
 MoeStatus moe_sampler_create(int vocabulary, const MoeSampling *sampling, MoeSampler **sampler,
@@ -87,12 +85,14 @@ MoeStatus moe_sampler_create(int vocabulary, const MoeSampling *sampling, MoeSam
     created->random = sampling->seed;
     if (sampling->repetition_penalty == 0)
         created->settings.repetition_penalty = 1;
-    if (!sampler_allocate(created, vocabulary)) {
+    MoeStatus status = sampler_allocate(created, vocabulary)
+                           ? moe_scores_init(&created->scores, vocabulary, error)
+                           : MOE_FAIL_MEMORY(error);
+    if (status)
         moe_sampler_free(created);
-        return MOE_FAIL_MEMORY(error);
-    }
-    *sampler = created;
-    return MOE_OK;
+    else
+        *sampler = created;
+    return status;
 }
 
 void moe_sampler_free(MoeSampler *sampler) {

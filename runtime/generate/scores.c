@@ -2,50 +2,43 @@
 #include "runtime/generate/scores.h"
 
 #include "runtime/model/error.h"
+#include "runtime/vector/vector.h"
 
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#pragma STDC FP_CONTRACT OFF
-
-enum { LANES = 4, BLOCK = MOE_SCORE_BLOCK, VECTORS = BLOCK / LANES };
-typedef float Floats __attribute__((ext_vector_type(LANES), aligned(4), may_alias));
-typedef int32_t Integers __attribute__((ext_vector_type(LANES)));
+enum { BLOCK = MOE_SCORE_BLOCK };
 
 static const float LOWEST_POWER = -100; // Smaller weights are 0, which keeps denormals away.
 
-static Floats floats_max(Floats kept_if_nan, Floats other) {
-    return other > kept_if_nan ? other : kept_if_nan;
+// The runtime is built for any CPU, but every model needs AVX2, and moe_scores_init() checks for it.
+#ifdef __x86_64__
+#define VECTOR_CODE __attribute__((target("avx2")))
+#define HAS_VECTORS __builtin_cpu_supports("avx2")
+#else
+#define VECTOR_CODE
+#define HAS_VECTORS true
+#endif
+
+INLINE Vec vec_keep(Vec values, Ints mask) {
+    return (Vec)((Ints)values & mask);
 }
 
-static Floats floats_keep(Floats values, Integers mask) {
-    return (Floats)((Integers)values & mask);
-}
-
-static float floats_sum(Floats values) {
-    return (values.x + values.z) + (values.y + values.w);
-}
-
-// 2^x for x within -126 and 126. The runtime is built for CPUs without fused multiply-adds too, so this is
-// not the kernels' function.
-static Floats floats_exp2(Floats x) {
-    const float rounder = 0x1.8p23F;
-    Floats shifted = x + rounder;
-    Floats fraction = x - (shifted - rounder);
-    Floats power = fraction * 1.3276472e-3F + 9.6755413e-3F;
-    power = power * fraction + 5.5507133e-2F;
-    power = power * fraction + 2.4022120e-1F;
-    power = power * fraction + 6.9314697e-1F;
-    power = power * fraction + 1.0F;
-    typedef uint32_t Bits __attribute__((ext_vector_type(LANES)));
-    return (Floats)((Bits)power + ((Bits)shifted << 23));
+// 2^x, for x within -126 and 126. The kernels' own needs fused multiply-adds, and so a tier's compiler flags.
+INLINE Vec vec_exp2_portable(Vec x) {
+    Vec rounded = x + ROUNDER, rest = x - (rounded - ROUNDER), square = rest * rest;
+    Vec high = (rest * 1.3276472e-3F + 9.6755413e-3F) * square + (rest * 5.5507133e-2F + 2.4022120e-1F);
+    return (Vec)((Bits)(high * square + (rest * 6.9314697e-1F + 1)) + ((Bits)rounded << 23));
 }
 
 float moe_exponential(float x) {
     float power = x * (float)M_LOG2E;
-    return floats_exp2(power < LOWEST_POWER ? LOWEST_POWER : power > -LOWEST_POWER ? -LOWEST_POWER : power).x;
+    return vec_exp2_portable(power < LOWEST_POWER    ? LOWEST_POWER
+                             : power > -LOWEST_POWER ? -LOWEST_POWER
+                                                     : power)
+        .x;
 }
 
 // For x of 1 or more: the halvings, and then the series of 2 atanh((x - 1) / (x + 1)).
@@ -72,6 +65,8 @@ static float *block_weights(const MoeScores *scores, int block) {
 }
 
 MoeStatus moe_scores_init(MoeScores *scores, int count, MoeError *error) {
+    if (!HAS_VECTORS)
+        return MOE_FAIL(error, MOE_UNSUPPORTED, "sampling needs AVX2, which this CPU lacks");
     size_t blocks = blocks_of(count), padded = (size_t)blocks_of((int)blocks) * BLOCK;
     float *memory = aligned_alloc(BLOCK, (blocks * BLOCK + 2 * padded) * sizeof(float));
     if (!memory)
@@ -92,20 +87,13 @@ void moe_scores_release(MoeScores *scores) {
     free(scores->maxima);
 }
 
-static float block_maximum(const float *values) {
-    const Floats *vectors = (const Floats *)values;
-    Floats even = -INFINITY, odd = -INFINITY;
-#pragma unroll
-    for (int i = 0; i < VECTORS; i += 2) {
-        even = floats_max(even, vectors[i]);
-        odd = floats_max(odd, vectors[i + 1]);
-    }
-    Floats both = floats_max(even, odd);
-    both = floats_max(both, both.zwxy);
-    return floats_max(both, both.yxwz).x;
+INLINE float block_maximum(const float *values) {
+    Vec maximum = -INFINITY;
+    UNROLLED for (int i = 0; i < BLOCK; i += LANES) maximum = vec_max(vec_load(values + i), maximum);
+    return vec_largest(maximum);
 }
 
-MoeStatus moe_scores_load(MoeScores *scores, const float *values, MoeError *error) {
+VECTOR_CODE MoeStatus moe_scores_load(MoeScores *scores, const float *values, MoeError *error) {
     size_t whole = (size_t)(scores->blocks - 1) * BLOCK;
     memcpy(scores->tail, values + whole, (scores->count - whole) * sizeof(float));
     scores->values = values;
@@ -130,16 +118,11 @@ int32_t moe_scores_best(const MoeScores *scores) {
     return token;
 }
 
-static int count_reaching(const float *values, int blocks, float bound) {
-    const Floats *vectors = (const Floats *)values;
-    Integers even = 0, odd = 0;
-#pragma unroll 4
-    for (size_t i = 0; i < (size_t)blocks * VECTORS; i += 2) {
-        even -= vectors[i] >= bound;
-        odd -= vectors[i + 1] >= bound;
-    }
-    even += odd;
-    return even.x + even.y + even.z + even.w;
+VECTOR_CODE static int count_reaching(const float *values, int blocks, float bound) {
+    Ints counts = 0;
+    for (const float *block = values; block < values + (size_t)blocks * BLOCK; block += BLOCK)
+        UNROLLED for (int i = 0; i < BLOCK; i += LANES) counts -= vec_load(block + i) >= bound;
+    return (int)bits_sum((Bits)counts);
 }
 
 // Integers in the order of the floats, so that halving a range of them ends within 32 steps.
@@ -172,7 +155,7 @@ static float bound_search(const float *values, int blocks, int rank, float lowes
 }
 
 // The highest values lie in the blocks with the highest maxima, so only those are searched.
-float moe_scores_bound(MoeScores *scores, int rank) {
+VECTOR_CODE float moe_scores_bound(MoeScores *scores, int rank) {
     float lowest = bound_search(scores->maxima, blocks_of(scores->blocks), rank, -FLT_MAX, scores->highest);
     int gathered = 0;
     for (int block = 0; block < scores->blocks; block++)
@@ -181,19 +164,18 @@ float moe_scores_bound(MoeScores *scores, int rank) {
     return bound_search(scores->weights, gathered, rank, lowest, scores->highest);
 }
 
-static float block_weigh(float *weights, const float *values, float lowest, float highest, float scale) {
-    Floats sum = 0;
-#pragma unroll 4
-    for (int i = 0; i < VECTORS; i++) {
-        Floats value = ((const Floats *)values)[i];
-        Floats weight = floats_keep(floats_exp2((value - highest) * scale), value >= lowest);
-        ((Floats *)weights)[i] = weight;
+INLINE float block_weigh(float *weights, const float *values, float lowest, float highest, float scale) {
+    Vec sum = 0;
+    UNROLLED for (int i = 0; i < BLOCK; i += LANES) {
+        Vec value = vec_load(values + i);
+        Vec weight = vec_keep(vec_exp2_portable((value - highest) * scale), value >= lowest);
+        vec_store(weights + i, weight);
         sum += weight;
     }
-    return floats_sum(sum);
+    return vec_sum(sum);
 }
 
-double moe_scores_weigh(MoeScores *scores, float lowest, float temperature) {
+VECTOR_CODE double moe_scores_weigh(MoeScores *scores, float lowest, float temperature) {
     float scale = (float)M_LOG2E / temperature;
     scale = scale < FLT_MAX ? scale : FLT_MAX;
     // The step up makes sure that rounding lets no smaller power through.
@@ -211,18 +193,14 @@ double moe_scores_weigh(MoeScores *scores, float lowest, float temperature) {
     return total;
 }
 
-static float block_sum_from(const float *weights, float least) {
-    const Floats *vectors = (const Floats *)weights;
-    Floats even = 0, odd = 0;
-#pragma unroll
-    for (int i = 0; i < VECTORS; i += 2) {
-        even += floats_keep(vectors[i], vectors[i] >= least);
-        odd += floats_keep(vectors[i + 1], vectors[i + 1] >= least);
-    }
-    return floats_sum(even + odd);
+INLINE float block_sum_from(const float *weights, float least) {
+    Vec sum = 0;
+    UNROLLED for (int i = 0; i < BLOCK; i += LANES) sum +=
+        vec_keep(vec_load(weights + i), vec_load(weights + i) >= least);
+    return vec_sum(sum);
 }
 
-double moe_scores_narrow(MoeScores *scores, float least) {
+VECTOR_CODE double moe_scores_narrow(MoeScores *scores, float least) {
     double total = 0;
     for (int block = 0; block < scores->blocks; block++) {
         float *sum = &scores->sums[block];
@@ -275,20 +253,20 @@ int moe_scores_top(MoeScores *scores, double normaliser, MoeLogprob *top, int co
     return found;
 }
 
-double moe_scores_divergence(const MoeScores *reference, const MoeScores *other, double reference_normaliser,
-                             double other_normaliser) {
+VECTOR_CODE double moe_scores_divergence(const MoeScores *reference, const MoeScores *other,
+                                         double reference_normaliser, double other_normaliser) {
     float shift = (float)(other_normaliser - reference_normaliser);
     double total = 0, weighted = 0;
     for (int block = 0; block < reference->blocks; block++) {
         if (reference->sums[block] == 0)
             continue;
-        const Floats *weights = (const Floats *)block_weights(reference, block);
-        const Floats *wanted = (const Floats *)block_values(reference, block);
-        const Floats *given = (const Floats *)block_values(other, block);
-        Floats sum = 0;
-        for (int i = 0; i < VECTORS; i++)
-            sum += floats_keep(weights[i] * (wanted[i] - given[i] + shift), weights[i] > 0);
-        weighted += floats_sum(sum);
+        const float *wanted = block_values(reference, block), *given = block_values(other, block);
+        Vec sum = 0;
+        for (int i = 0; i < BLOCK; i += LANES) {
+            Vec weight = vec_load(block_weights(reference, block) + i);
+            sum += vec_keep(weight * (vec_load(wanted + i) - vec_load(given + i) + shift), weight > 0);
+        }
+        weighted += vec_sum(sum);
         total += reference->sums[block];
     }
     return weighted / total + (other_normaliser - reference_normaliser - shift);

@@ -4,6 +4,7 @@
 #include "runtime/schema/document.h"
 #include "runtime/schema/scalars.h"
 
+#include <errno.h>
 #include <sys/param.h>
 
 enum { IMPOSSIBLE = MOE_SCHEMA_MAX_DEPTH + 1, BYTES_PER_WORK = 64 };
@@ -36,10 +37,12 @@ static MoeStatus value_find(Compiler *compiler, json_t *source, int *value) {
 // Fifteen digits give back the numbers that people type. Others need all seventeen.
 static char *literal_write(const json_t *literal) {
     char *text = json_dumps(literal, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    errno = 0;
     json_t *read = text ? json_loads(text, JSON_DECODE_ANY, NULL) : NULL;
     if (!json_equal(read, literal)) {
+        bool failed = !text || errno == ENOMEM;
         free(text);
-        text = json_dumps(literal, JSON_ENCODE_ANY);
+        text = failed ? NULL : json_dumps(literal, JSON_ENCODE_ANY);
     }
     json_decref(read);
     return text;
@@ -320,8 +323,11 @@ MoeStatus moe_schema_compile(const char *text, MoeSchema *schema, MoeError *erro
         return MOE_FAIL_SCHEMA(&compiler.document, MOE_UNSUPPORTED, "it is over the limit of %d bytes",
                                MOE_SCHEMA_MAX_BYTES);
     json_error_t fault;
+    errno = 0; // Jansson reports most failed allocations as faults of the text.
     if (!(compiler.document.root = json_loads(text, JSON_DECODE_ANY, &fault)))
-        return MOE_FAIL_SCHEMA(&compiler.document, MOE_INVALID, "line %d: %s", fault.line, fault.text);
+        return errno == ENOMEM
+                   ? MOE_FAIL_MEMORY(error)
+                   : MOE_FAIL_SCHEMA(&compiler.document, MOE_INVALID, "line %d: %s", fault.line, fault.text);
     compiler.sources = json_array();
     compiler.indexes = json_object();
     MoeStatus status = values_compile(&compiler);

@@ -3,6 +3,7 @@
 #include "runtime/commands/command.h"
 #include "runtime/generate/random.h"
 
+#include <errno.h>
 #include <jansson.h>
 #include <math.h>
 #include <moecc.h>
@@ -18,10 +19,16 @@ enum { REQUESTS = 12, MAX_PROMPT = 48, MAX_ANSWER = 32, CHUNK = 8 };
 // The linker's --wrap sends the runtime's allocations here. The one that counts this down to 0 fails.
 static long allocations_left;
 
-#define WRAP(name, parameters, arguments)                                                \
-    void *__real_##name parameters;                                                      \
-    void *__wrap_##name parameters {                                                     \
-        return allocations_left && !--allocations_left ? NULL : __real_##name arguments; \
+static bool allocation_fails(void) {
+    bool fails = allocations_left && !--allocations_left;
+    errno = fails ? ENOMEM : errno;
+    return fails;
+}
+
+#define WRAP(name, parameters, arguments)                           \
+    void *__real_##name parameters;                                 \
+    void *__wrap_##name parameters {                                \
+        return allocation_fails() ? NULL : __real_##name arguments; \
     }
 WRAP(malloc, (size_t size), (size))
 WRAP(calloc, (size_t count, size_t size), (count, size))
@@ -75,7 +82,7 @@ static void job_make(Job *job, int index) {
     *job = (Job){.biases = {{20, 60}, {21, 52}}};
     int length = 6 + index * 13 % (MAX_PROMPT - 6);
     for (int i = 0; i < length; i++)
-        job->prompt[i] = 10 + (int32_t)(moe_random_next(i < length - index % 3 * 2 ? &shared : &own) % 30);
+        job->prompt[i] = 10 + (int32_t)(moe_random_next(i < length - index % 3 * 2 ? &shared : &own) % 20);
     job->request =
         (MoeRequest){.prompt = {job->prompt, length, .prefix = info->prefix_attention ? index % 3 * 3 : 0,
                                 .spout = SPOUT, .spout_count = index % 2 * info->spout_width},
