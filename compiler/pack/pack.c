@@ -7,9 +7,9 @@
 #include "compiler/support/fail.h"
 #include "compiler/support/memory.h"
 #include "compiler/support/output.h"
+#include "runtime/system/limits.h"
 
 #include <errno.h>
-#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,12 +27,12 @@ typedef struct {
     XXH3_state_t *digest;
     uint64_t written, total;
     double started;
-    int percent_shown;
+    int percent_shown, cores;
 } Writer;
 
 static void progress_show(Writer *writer) {
     int percent = (int)(100 * writer->written / writer->total);
-    if (percent == writer->percent_shown || omp_get_wtime() - writer->started < 1 || !isatty(STDERR_FILENO))
+    if (percent == writer->percent_shown || moe_seconds() - writer->started < 1 || !isatty(STDERR_FILENO))
         return;
     fprintf(stderr, "\rpacking weights [%-25.*s] %3d%%", percent / 4, "=========================", percent);
     writer->percent_shown = percent;
@@ -54,9 +54,13 @@ static size_t rows_bytes(Format format, int rows, int columns) {
     return (size_t)rows * (size_t)columns * (size_t)format_bits(format) / 8;
 }
 
-static bool panel_convert(Format format, const Source *source, int first_row, float *work, size_t stride,
-                          uint8_t *out) {
+static size_t work_stride(const Source *source) {
+    return (size_t)round_up((int)source->view.shape[1], SLAB) + SLAB;
+}
+
+static bool panel_convert(Format format, const Source *source, int first_row, float *work, uint8_t *out) {
     int rows = int_min(PANEL, (int)source->view.shape[0] - first_row), columns = (int)source->view.shape[1];
+    size_t stride = work_stride(source);
     memset(work + (size_t)rows * stride, 0, (size_t)(PANEL - rows) * stride * sizeof *work);
     if (!source_read(source, first_row, rows, work, stride))
         return false;
@@ -67,49 +71,59 @@ static bool panel_convert(Format format, const Source *source, int first_row, fl
     return true;
 }
 
-static void view_write(Writer *writer, const PackedTensor *tensor, View view, float *work, int threads,
-                       uint8_t *batch) {
+static void batch_convert(Format format, const Source *source, int first_row, int rows, int cores,
+                          uint8_t *batch) {
+    size_t work_bytes = PANEL * work_stride(source) * sizeof(float);
+    int threads = int_min(int_min(cores, divide_up(rows, PANEL)), (int)(WORK_BYTES / work_bytes) + 1);
+    bool finite = true, allocated = true;
+#pragma omp parallel num_threads(threads) reduction(&& : finite, allocated)
+    {
+        float *work = calloc(1, work_bytes);
+        allocated = work;
+#pragma omp for schedule(dynamic) nowait
+        for (int row = 0; row < rows; row += PANEL)
+            finite = finite && work &&
+                     panel_convert(format, source, first_row + row, work,
+                                   batch + rows_bytes(format, row, (int)source->view.shape[1]));
+        free(work);
+    }
+    const Tensor *tensor = source->view.tensor;
+    if (!allocated)
+        fail("out of memory while packing %s", tensor->name);
+    if (!finite)
+        fail(
+            "%s: %s holds NaN or infinite values; the checkpoint is damaged, so download or convert it again",
+            tensor->shard->path, tensor->name);
+}
+
+static void view_write(Writer *writer, const PackedTensor *tensor, View view, uint8_t *batch) {
     Source source = source_open(view);
     int rows = (int)source.view.shape[0], columns = (int)source.view.shape[1];
-    size_t stride = (size_t)round_up(columns, SLAB) + SLAB, written = 0;
     int batch_rows = PANEL * (int)(BATCH_BYTES / rows_bytes(tensor->format, PANEL, columns) + 1);
     for (int first = 0; first < rows; first += batch_rows) {
         int count = int_min(batch_rows, rows - first);
-        bool finite = true;
-#pragma omp parallel for schedule(dynamic) num_threads(threads) reduction(&& : finite) if (count > PANEL)
-        for (int row = 0; row < count; row += PANEL)
-            finite = panel_convert(tensor->format, &source, first + row,
-                                   work + (size_t)omp_get_thread_num() * PANEL * stride, stride,
-                                   batch + rows_bytes(tensor->format, row, columns)) &&
-                     finite;
-        if (!finite)
-            fail("%s: %s holds NaN or infinite values; the checkpoint is damaged, so download or convert it "
-                 "again",
-                 view.tensor->shard->path, view.tensor->name);
+        batch_convert(tensor->format, &source, first, count, writer->cores, batch);
         writer_add(writer, batch, rows_bytes(tensor->format, count, columns));
-        written += rows_bytes(tensor->format, count, columns);
         source_forget(&source);
     }
-    writer_add(writer, memset(batch, 0, tensor->bytes_each - written), tensor->bytes_each - written);
+    size_t padding = tensor->bytes_each - rows_bytes(tensor->format, rows, columns);
+    writer_add(writer, memset(batch, 0, padding), padding);
     source_close(&source);
 }
 
 static void tensor_write(Writer *writer, const PackedTensor *tensor) {
+    // Trained here, before any thread asks for it.
     const Codebook *codebook = tensor->format == FORMAT_Q4 ? codebook_get() : NULL;
-    if (!tensor->views) {
+    if (codebook && !tensor->views) {
         writer_add(writer, codebook->levels, sizeof codebook->levels);
         return;
     }
-    int columns = (int)tensor->views->shape[tensor->views->rank - 1];
-    size_t work_bytes = (size_t)PANEL * ((size_t)round_up(columns, SLAB) + SLAB) * sizeof(float);
-    int threads = int_max(1, int_min(omp_get_max_threads(), (int)(WORK_BYTES / work_bytes)));
-    float *work = calloc((size_t)threads, work_bytes);
-    uint8_t *batch = malloc(BATCH_BYTES + rows_bytes(tensor->format, PANEL, columns));
-    if (!work || !batch)
+    uint8_t *batch = malloc(
+        BATCH_BYTES + rows_bytes(tensor->format, PANEL, (int)tensor->views->shape[tensor->views->rank - 1]));
+    if (!batch)
         fail("out of memory while packing %s", tensor->name);
     for (int i = 0; i < tensor->count; i++)
-        view_write(writer, tensor, tensor->views[i], work, threads, batch);
-    free(work);
+        view_write(writer, tensor, tensor->views[i], batch);
     free(batch);
 }
 
@@ -126,8 +140,9 @@ static uint64_t file_hash(const char *path, XXH3_state_t *state, char *buffer) {
 
 void pack_weights(Plan *plan, const char *path) {
     WeightFile *packed = &plan->files[plan->shard_count];
-    Writer writer = {output_open(path), packed->name, XXH3_createState(), .total = packed->bytes,
-                     .started = omp_get_wtime()};
+    Writer writer = {output_open(path),        packed->name,
+                     XXH3_createState(),       .total = packed->bytes,
+                     .started = moe_seconds(), .cores = moe_cores_available()};
     if (!writer.digest)
         fail("out of memory");
     char *buffer = allocate(WRITE_BYTES, 1);
