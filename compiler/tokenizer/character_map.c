@@ -29,7 +29,7 @@ static MoePiece base64_decode(const Part *part, MoePiece text) {
     size_t length = 0;
     uint32_t bits = 0;
     for (size_t i = 0; i < text.length && text.bytes[i] != '='; i++) {
-        const char *digit = memchr(DIGITS, text.bytes[i], strlen(DIGITS));
+        const char *digit = memchr(DIGITS, text.bytes[i], sizeof DIGITS - 1);
         if (!digit)
             map_fail(part);
         bits = bits << 6 | (uint32_t)(digit - DIGITS);

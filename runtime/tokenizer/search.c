@@ -48,7 +48,8 @@ static bool regex_find(MoeEncoder *encoder, MoeSearch *search, const char *from)
 
 bool moe_search_next(MoeEncoder *encoder, MoeSearch *search) {
     const MoeTextStep *step = &encoder->tables->steps[search->step];
-    const char *last = search->end, *from = last ? last : search->text.start, *end = search->text.end;
+    bool matched_before = search->end;
+    const char *from = matched_before ? search->end : search->text.start, *end = search->text.end;
     if (encoder->status || from == end)
         return false;
     if (!step->regex) {
@@ -57,6 +58,6 @@ bool moe_search_next(MoeEncoder *encoder, MoeSearch *search) {
         return search->start;
     }
     // An empty match does not count where the last one ended.
-    return regex_find(encoder, search, from) &&
-           (search->end != last || regex_find(encoder, search, from + moe_utf8_width(*from)));
+    return regex_find(encoder, search, from) && (!matched_before || search->end != from ||
+                                                 regex_find(encoder, search, from + moe_utf8_width(*from)));
 }
