@@ -29,12 +29,16 @@ static void weights_write(Plan *plan, const Options *options) {
 static void compile(const Options *options, const Checkpoint *checkpoint) {
     Graph *graph = graph_infer(checkpoint, options->like);
     Plan *plan = plan_graph(graph, options->quant);
+    Speech *speech = speech_read(checkpoint, graph, options->codec);
+    if (speech)
+        codec_plan(plan, speech->codec);
     Tokenizer *tokenizer = tokenizer_read(checkpoint);
     Program program = {
         .plan = plan,
         .tokenizer = tokenizer,
         .generation = generation_read(checkpoint, graph, tokenizer),
         .chat = chat_template_read(checkpoint, tokenizer),
+        .speech = speech,
     };
 
     // Whatever can be refused is refused before the weights are packed, which may take minutes.
@@ -61,7 +65,7 @@ int main(int count, char **arguments) {
     Options options = options_parse(count, arguments);
     Checkpoint *checkpoint = checkpoint_open(options.model, options.settings, options.setting_count);
     if (options.inspect) {
-        inspect_print(stdout, checkpoint, options.like, options.quant, options.format);
+        inspect_print(stdout, checkpoint, options.like, options.codec, options.quant, options.format);
         output_close(stdout, "standard output");
     } else if (checkpoint->names_only) {
         fail("%s: an index alone can only be inspected; name its folder to compile it", options.model);

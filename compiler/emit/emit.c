@@ -36,11 +36,13 @@ static void opening_emit(FILE *out, const Plan *plan) {
     fputc('\n', out);
 }
 
-static void kernels_emit(FILE *out, const Graph *graph) {
+static void kernels_emit(FILE *out, const Program *program) {
+    const Graph *graph = program->plan->graph;
     Initialiser kernels = {0};
     initialiser_add(&kernels, "forward", "forward");
     initialiser_add(&kernels, "encode", graph->stack_count > 1 ? "encode" : NULL);
     initialiser_add(&kernels, "spout", graph->spout.step_count ? "spout" : NULL);
+    initialiser_add(&kernels, "decode_audio", program->speech ? "decode_audio" : NULL);
     initialiser_add(&kernels, "measure", "limits_measure");
     fputs("// Named after the instruction set that this file is compiled for.\n", out);
     fprintf(out, "const MoeKernels TIER_KERNELS = %s;\n\n", initialiser_text(&kernels));
@@ -115,6 +117,7 @@ static void description_emit(FILE *out, const Program *program) {
     initialiser_add(&values, "generation", "&generation");
     initialiser_add(&values, "tokenizer", program->tokenizer ? "&tokenizer" : NULL);
     initialiser_add(&values, "chat", "&chat");
+    initialiser_add(&values, "speech", program->speech ? "&speech" : NULL);
     fprintf(out, "\nstatic const MoeProgram program = %s;\n\n", initialiser_text(&values));
     fputs("const MoeProgram *moe_program(void) {\n    return &program;\n}\n", out);
 }
@@ -123,7 +126,11 @@ void emit_program(FILE *out, const Program *program) {
     const Plan *plan = program->plan;
     opening_emit(out, plan);
     passes_emit(out, plan);
-    kernels_emit(out, plan->graph);
+    if (program->speech) {
+        section_emit(out, "The audio codec");
+        codec_emit(out, plan, program->speech->codec);
+    }
+    kernels_emit(out, program);
 
     fputs("// A program that holds several instruction sets needs the rest only once.\n#ifndef "
           "MOE_KERNELS_ONLY\n\n",
@@ -140,6 +147,8 @@ void emit_program(FILE *out, const Program *program) {
         tokenizer_emit(out, program->tokenizer);
     fputc('\n', out);
     section_emit(out, "The program");
+    if (program->speech)
+        speech_emit(out, program->speech);
     description_emit(out, program);
     fputs("\n#endif\n", out);
 }

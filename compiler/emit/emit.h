@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/build/weight_source.h"
+#include "compiler/codec/speech.h"
 #include "compiler/generation/generation.h"
 #include "compiler/jinja/chat_template.h"
 #include "compiler/plan/plan.h"
@@ -14,6 +15,7 @@ typedef struct {
     const Tokenizer *tokenizer; // May be NULL.
     const Generation *generation;
     const ChatTemplate *chat;
+    const Speech *speech; // NULL for a text model.
     const WeightSource *weight_source;
 } Program;
 

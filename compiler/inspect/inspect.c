@@ -1,11 +1,12 @@
 // Shows the inferred graph to people and to programs.
 #include "compiler/inspect/inspect.h"
 
+#include "compiler/codec/speech.h"
 #include "compiler/inspect/report.h"
 #include "compiler/support/fail.h"
 #include "runtime/system/limits.h"
 
-void inspect_print(FILE *out, const Checkpoint *checkpoint, const char *like, Quant quant,
+void inspect_print(FILE *out, const Checkpoint *checkpoint, const char *like, const char *codec, Quant quant,
                    InspectFormat format) {
     const Graph *graph = graph_survey(checkpoint, like);
     Report report = {.graph = graph, .tensors = checkpoint->tensor_count + checkpoint->scales_count};
@@ -13,6 +14,7 @@ void inspect_print(FILE *out, const Checkpoint *checkpoint, const char *like, Qu
         report.footprint = &plan_graph(graph, quant)->footprint;
         report.full_cache_bytes =
             report.footprint->cache_bytes_per_position * graph->stacks[graph->stack_count - 1].context;
+        report.codec = speech_describe(checkpoint, graph, codec);
         report.memory_available = moe_memory_available();
     }
     static void (*const printers[])(FILE *, const Report *) = {[INSPECT_TEXT] = report_print_text,

@@ -11,6 +11,7 @@ typedef struct {
     const MoeFootprint *footprint; // NULL for an index alone, which tells no sizes.
     uint64_t full_cache_bytes;     // Of one sequence that fills the context.
     uint64_t memory_available;
+    const char *codec; // NULL for a text model.
 } Report;
 
 void report_print_text(FILE *out, const Report *report);

@@ -76,6 +76,8 @@ void report_print_text(FILE *out, const Report *report) {
         row_print(out, 2, "spout", "an optional input");
     if (report->footprint) {
         row_print(out, 2, "head", head_describe(graph));
+        if (report->codec)
+            row_print(out, 2, "codec", report->codec);
         footprint_print(out, report);
     }
     names_print(out, "skipped, since inference on text does not need them", graph->skipped,

@@ -201,7 +201,7 @@ static void head_plan(Plan *plan, const Head *head, const Stack *decoder) {
 
 Plan *plan_graph(const Graph *graph, Quant quant) {
     Plan *plan = NEW(Plan);
-    *plan = (Plan){.graph = graph, .quant = quant, .chunk = LEAST_CHUNK};
+    *plan = (Plan){.graph = graph, .quant = quant, .copies = quant != QUANT_NONE, .chunk = LEAST_CHUNK};
     for (int i = 0; i < graph->stack_count; i++)
         stack_plan(plan, &graph->stacks[i]);
     head_plan(plan, &graph->head, &graph->stacks[graph->stack_count - 1]);

@@ -67,6 +67,7 @@ typedef struct {
 typedef struct {
     const Graph *graph;
     Quant quant;
+    bool copies; // Weights that keep their precision go into the packed file too.
     WeightFile *files;
     int file_count;
     const Shard **shards; // Those of `files`, in order; the packed file, if any, comes after them.

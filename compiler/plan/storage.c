@@ -64,7 +64,7 @@ static Stored plain_store(Plan *plan, View view, bool narrow) {
     if (view.tensor->scales)
         fail("%s: %s is block-scaled, which moecc reads only for a layer's large matrices",
              view.tensor->shard->path, view.tensor->name);
-    if (plan->quant == QUANT_NONE)
+    if (!plan->copies)
         return (Stored){
             shard_place(plan, view.tensor, view.offset), format, {view.stride[0], view.stride[1]}};
     format = format == FORMAT_BF16 || narrow ? FORMAT_BF16 : FORMAT_F32;
@@ -173,7 +173,7 @@ const LinearPlan *linear_store(Plan *plan, const Linear *linear, Format format) 
     LinearPlan *planned = part_add(plan, PLANNED_LINEAR, linear, sizeof *planned);
     planned->format = format;
     planned->matrices = NEW_ARRAY(Place, linear->count);
-    if (plan->quant == QUANT_NONE && !format_is_packed(format))
+    if (!plan->copies && !format_is_packed(format))
         linear_map(plan, linear, planned);
     else
         linear_pack(plan, linear, planned);
@@ -216,6 +216,8 @@ static int shards_compare(const void *first, const void *second) {
 }
 
 void files_lay_out(Plan *plan) {
+    plan->files = NULL;
+    plan->file_count = 0;
     if (plan->shard_count)
         qsort(plan->shards, (size_t)plan->shard_count, sizeof(const Shard *), shards_compare);
     for (int i = 0; i < plan->shard_count; i++) {

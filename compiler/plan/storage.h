@@ -12,7 +12,7 @@ const LinearPlan *linear_store(Plan *plan, const Linear *linear, Format format);
 uint64_t vector_store(Plan *plan, const View *view, bool plus_one);
 uint64_t table_store(Plan *plan, const View *table);
 
-// Lists the files, once every weight has a place.
+// Lists the files, once every weight has a place, and again if more are added.
 void files_lay_out(Plan *plan);
 
 // The packed file's safetensors header, length prefix and padding included. Its size does not depend on

@@ -80,6 +80,13 @@ const cJSON *json_member(const cJSON *object, const char *key) {
     return cJSON_IsNull(found) ? NULL : found;
 }
 
+int json_integer_within(const char *source, const char *what, const cJSON *value, int lowest, int highest) {
+    if (!cJSON_IsNumber(value) || value->valuedouble != value->valueint || value->valueint < lowest ||
+        value->valueint > highest)
+        fail("%s: %s must be a whole number from %d to %d", source, what, lowest, highest);
+    return value->valueint;
+}
+
 char *json_string_bytes(const char *parsed, size_t *length) {
     char *bytes = allocate(strlen(parsed) + 1, 1), *to = bytes;
     while (*parsed)

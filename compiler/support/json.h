@@ -11,6 +11,9 @@ cJSON *json_read(const char *path);
 // The last member with exactly this key; NULL if there is none, it is null, or `object` is no object.
 const cJSON *json_member(const cJSON *object, const char *key);
 
+// Fails, naming `source` and `what`, unless `value` is a whole number within the bounds.
+int json_integer_within(const char *source, const char *what, const cJSON *value, int lowest, int highest);
+
 // cJSON would cut a string at \u0000, so parsed strings hold it as the bytes C0 80. This gives the true
 // bytes.
 char *json_string_bytes(const char *parsed, size_t *length);

@@ -10,12 +10,13 @@
 enum { EXIT_USAGE = 2 };
 
 extern const MoeCommand moe_command_generate, moe_command_logits, moe_command_tokenize, moe_command_bench,
-    moe_command_perplexity, moe_command_info, moe_command_chat, moe_command_serve;
+    moe_command_perplexity, moe_command_info, moe_command_chat, moe_command_serve, moe_command_speak;
 
 static const MoeCommand *const commands[] = {
     &moe_command_generate,   //
     &moe_command_chat,       //
     &moe_command_serve,      //
+    &moe_command_speak,      //
     &moe_command_tokenize,   //
     &moe_command_logits,     //
     &moe_command_perplexity, //

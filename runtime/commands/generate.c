@@ -8,9 +8,6 @@
 
 #include <inttypes.h>
 
-// Old checkpoints carry transformers' default length, which says nothing about the model.
-enum { LIBRARY_MAX_LENGTH = 20 };
-
 typedef struct {
     MoeSource source;
     MoeTexts stop;

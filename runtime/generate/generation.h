@@ -5,6 +5,9 @@
 #include "runtime/generate/tokens.h"
 #include "runtime/model/program.h"
 
+// Old checkpoints carry transformers' default length, which says nothing about the model.
+enum { LIBRARY_MAX_LENGTH = 20 };
+
 struct MoeGeneration {
     MoeSampling sampling;
     float guidance_scale; // 0 if the checkpoint gives none, as for the two lengths.

@@ -89,7 +89,8 @@ typedef void MoePass(MoeThread *thread);
 
 typedef struct MoeKernels {
     MoePass *forward, *encode, *spout;
-    MoePass *measure; // Fills the MoeLimits that is its argument.
+    MoePass *decode_audio; // Fills the MoeClip that is its argument.
+    MoePass *measure;      // Fills the MoeLimits that is its argument.
 } MoeKernels;
 
 // Weak, so that a program links with whichever tiers it was compiled for.
