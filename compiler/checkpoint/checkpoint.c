@@ -72,7 +72,8 @@ Checkpoint *checkpoint_open(const char *model, const char *const *settings, int 
     }
     config_read(checkpoint);
     for (int i = 0; i < setting_count; i++) {
-        setting_apply(checkpoint->config, settings[i]);
+        if (!setting_apply(checkpoint->config, settings[i]))
+            APPEND(checkpoint->added_settings, checkpoint->added_count, settings[i]);
         setting_apply(checkpoint->settings, settings[i]);
     }
     packing_check_config(checkpoint);

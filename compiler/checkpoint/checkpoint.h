@@ -34,8 +34,10 @@ typedef struct {
     const char *folder;
     const char *hub_name, *hub_revision; // Set if it was found by name in the Hugging Face cache.
     const char *config_path;
-    cJSON *config;   // With --set applied.
-    cJSON *settings; // Only what --set gave.
+    cJSON *config;               // With --set applied.
+    cJSON *settings;             // Only what --set gave.
+    const char **added_settings; // Those whose key config.json lacks.
+    int added_count;
     bool names_only; // An index file alone: no config, shards or shapes.
     Shard *shards;
     int shard_count;

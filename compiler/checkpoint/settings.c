@@ -28,12 +28,14 @@ static cJSON *member_replace(cJSON *object, const char *key, cJSON *value) {
     return value;
 }
 
-void setting_apply(cJSON *config, const char *setting) {
+bool setting_apply(cJSON *config, const char *setting) {
     char *value = text_format("%s", setting), *path = strsep(&value, "=");
+    bool known = false;
     for (cJSON *object = config; path;) {
         const char *key = strsep(&path, ".");
         if (!value || !*key)
             fail("--set %s: expected KEY=VALUE, as in --set rope_theta=10000", setting);
+        known = cJSON_GetObjectItemCaseSensitive(object, key);
         cJSON *member = (cJSON *)json_member(object, key);
         if (path && member && !cJSON_IsObject(member))
             fail("--set %s: %s is not an object, so give its whole value", setting, key);
@@ -41,6 +43,7 @@ void setting_apply(cJSON *config, const char *setting) {
                      ? member
                      : member_replace(object, key, path ? cJSON_CreateObject() : value_parse(setting, value));
     }
+    return known;
 }
 
 cJSON *settings_parse(const char *settings) {

@@ -67,6 +67,12 @@ static Linear projection_take(const Reader *reader, Node scope, Role role, Shape
                        part_enabled(reader, key, linear_has_bias(reader, scope, role)));
 }
 
+static bool is_stored_by_head(const Reader *reader, Node scope) {
+    const Tensor *output = weight_find(reader, scope, ROLE_OUTPUT);
+    return weight_find(reader, scope, ROLE_QKV_BY_HEAD) ||
+           (output && output->rank == 3 && !weight_find(reader, scope, ROLE_QUERY));
+}
+
 // One tensor [hidden, 3, heads, head_dim], and the output as [heads, head_dim, hidden].
 static void projections_take_by_head(const Reader *reader, Node scope, Attention *attention) {
     int heads = attention->heads, head_dim = attention->head_dim, hidden = reader->hidden;
@@ -211,7 +217,7 @@ void attention_read(const Reader *reader, Node scope, const Stack *stack, LayerT
     attention->gated = family->gated_attention;
     if (block->kind == BLOCK_ATTENTION_EXPERTS)
         attention->router = router_read(reader, scope, 0, block);
-    if (block->kind == BLOCK_ATTENTION && !attention->gated && weight_find(reader, scope, ROLE_QKV_BY_HEAD))
+    if (block->kind == BLOCK_ATTENTION && !attention->gated && is_stored_by_head(reader, scope))
         projections_take_by_head(reader, scope, attention);
     else
         projections_take(reader, scope, reader->hidden,

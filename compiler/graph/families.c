@@ -7,6 +7,7 @@
 
 #define QWEN "rms_norm_eps=1e-6 rope_theta=1e4 max_position_embeddings=32768 "
 #define QWEN_WINDOWS "use_sliding_window=false sliding_window=4096 max_window_layers=28 layer_types=null "
+#define QWEN_SPARSE "decoder_sparse_step=1 mlp_only_layers=null "
 #define GRANITE                                                                           \
     "rms_norm_eps=1e-6 rope_theta=1e4 max_position_embeddings=2048 attention_bias=false " \
     "embedding_multiplier=1 residual_multiplier=1 attention_multiplier=1 logits_scaling=1 "
@@ -38,6 +39,7 @@ static const Family rows[] = {
      .defaults = "rms_norm_eps=1e-6 rope_theta=1e4 max_position_embeddings=4096 tie_word_embeddings=true "
                  "num_experts_per_tok=2",
      .fixed = "norm_topk_prob=true",
+     .layer_epsilon = 1e-6,
      .mixed_bias = true},
 
     {.model_type = "mixtral",
@@ -52,15 +54,16 @@ static const Family rows[] = {
      .wide_qk_norms = true},
 
     {.model_type = "qwen2_moe",
-     .defaults = QWEN QWEN_WINDOWS "qkv_bias=true num_experts_per_tok=4 norm_topk_prob=false "
-                                   "moe_intermediate_size=1408 shared_expert_intermediate_size=5632",
+     .defaults =
+         QWEN QWEN_WINDOWS QWEN_SPARSE "qkv_bias=true num_experts_per_tok=4 norm_topk_prob=false "
+                                       "moe_intermediate_size=1408 shared_expert_intermediate_size=5632",
      .fixed = "sliding_window_pattern=2",
      .windows_first = true,
      .gated_shared_expert = true},
 
     {.model_type = "qwen3_moe",
-     .defaults = QWEN "attention_bias=false use_sliding_window=false sliding_window=4096 "
-                      "num_experts_per_tok=8 norm_topk_prob=false moe_intermediate_size=768",
+     .defaults = QWEN QWEN_SPARSE "attention_bias=false use_sliding_window=false sliding_window=4096 "
+                                  "num_experts_per_tok=8 norm_topk_prob=false moe_intermediate_size=768",
      .fixed = "use_qk_norm=true"},
 
     {.model_type = "qwen3_5_moe",
@@ -74,9 +77,10 @@ static const Family rows[] = {
 
     {.model_type = "deepseek_v3",
      .other_type = "kimi_k2",
-     .defaults = "rms_norm_eps=1e-6 rope_theta=1e4 max_position_embeddings=4096 attention_bias=false "
-                 "rope_interleave=true num_experts_per_tok=8 norm_topk_prob=true routed_scaling_factor=2.5 "
-                 "n_group=8 topk_group=4 moe_intermediate_size=2048 n_shared_experts=1",
+     .defaults =
+         "rms_norm_eps=1e-6 rope_theta=1e4 max_position_embeddings=4096 attention_bias=false "
+         "rope_interleave=true num_experts_per_tok=8 norm_topk_prob=true routed_scaling_factor=2.5 "
+         "n_group=8 topk_group=4 first_k_dense_replace=null moe_intermediate_size=2048 n_shared_experts=1",
      .fixed = "scoring_func=sigmoid use_expert_bias=true",
      .renormalise_epsilon = 1e-20,
      .latent_attention = true},
@@ -85,7 +89,7 @@ static const Family rows[] = {
      .defaults =
          "rms_norm_eps=1e-5 rope_theta=1e4 max_position_embeddings=131072 qkv_bias=false use_qk_norm=false "
          "partial_rotary_factor=0.5 num_experts_per_tok=8 norm_topk_prob=true routed_scaling_factor=1 "
-         "n_group=1 topk_group=1 moe_intermediate_size=1408 n_shared_experts=1",
+         "first_k_dense_replace=null n_group=1 topk_group=1 moe_intermediate_size=1408 n_shared_experts=1",
      .fixed = "scoring_func=sigmoid use_expert_bias=true",
      .renormalise_epsilon = 1e-20},
 
@@ -102,9 +106,10 @@ static const Family rows[] = {
      .expert_biases = true},
 
     {.model_type = "lfm2_moe",
-     .defaults = "norm_eps=1e-5 rope_theta=1e6 max_position_embeddings=128000 tie_word_embeddings=true "
-                 "layer_types=null conv_bias=false num_experts_per_tok=4 norm_topk_prob=true "
-                 "routed_scaling_factor=1 use_expert_bias=true moe_intermediate_size=1792",
+     .defaults =
+         "norm_eps=1e-5 rope_theta=1e6 max_position_embeddings=128000 tie_word_embeddings=true "
+         "layer_types=null conv_bias=false num_dense_layers=null num_experts_per_tok=4 norm_topk_prob=true "
+         "routed_scaling_factor=1 use_expert_bias=true moe_intermediate_size=1792",
      .fixed = "hidden_act=silu use_qk_norm=true scoring_func=sigmoid",
      .renormalise_epsilon = 1e-6},
 
@@ -114,7 +119,7 @@ static const Family rows[] = {
          "rms_norm_eps=1e-6 max_position_embeddings=131072 tie_word_embeddings=true "
          "hidden_activation=gelu_pytorch_tanh attention_bias=false sliding_window=512 layer_types=null "
          "attention_k_eq_v=false global_head_dim=512 num_global_key_value_heads=null "
-         "final_logit_softcapping=null top_k_experts=null moe_intermediate_size=null "
+         "final_logit_softcapping=null enable_moe_block=null top_k_experts=null moe_intermediate_size=null "
          "partial_rotary_factor=null rope_parameters.sliding_attention.rope_theta=1e4 "
          "rope_parameters.full_attention.rope_theta=1e6 "
          "rope_parameters.full_attention.rope_type=proportional "

@@ -15,6 +15,7 @@ typedef struct {
 
     NormPlacement norms;
     PositionKind positions;
+    double layer_epsilon; // Where the layers' norms ignore the config's epsilon.
     double renormalise_epsilon;
     Activation dense_activation; // Where dense layers differ from the experts.
     PromptFormat prompt_format;

@@ -7,7 +7,6 @@
 #include "compiler/support/memory.h"
 #include "compiler/support/text.h"
 
-#include <limits.h>
 #include <string.h>
 
 // With an index alone, every part that has a name is read.
@@ -97,8 +96,36 @@ static const Family *family_choose(const Checkpoint *checkpoint, const char *mod
          checkpoint->config_path, fault, family_list());
 }
 
+// Other stages read these, and the ids of special tokens.
+static const char *const keys_read_elsewhere[] = {"model_type",
+                                                  "transformers_weights",
+                                                  "weight_block_size",
+                                                  "delay_pattern",
+                                                  "do_sample",
+                                                  "temperature",
+                                                  "top_k",
+                                                  "top_p",
+                                                  "min_p",
+                                                  "repetition_penalty",
+                                                  "guidance_scale"};
+
+static void settings_check(const Checkpoint *checkpoint) {
+    for (int i = 0; i < checkpoint->added_count; i++) {
+        const char *setting = checkpoint->added_settings[i];
+        const char *path = text_format(".%.*s", (int)strcspn(setting, "="), setting),
+                   *key = strrchr(path, '.') + 1;
+        bool known = key_is_spelled(key, 0, KEY_COUNT - 1) || text_ends_with(key, "_token_id");
+        for (int other = 0; other < LENGTH_OF(keys_read_elsewhere); other++)
+            known |= text_equals(key, keys_read_elsewhere[other]);
+        if (!known)
+            warn_user("--set %s: neither config.json nor any family has the key %s; check its spelling",
+                      setting, key);
+    }
+}
+
 Graph *graph_survey(const Checkpoint *checkpoint, const char *like) {
     const char *model_type = cJSON_GetStringValue(json_member(checkpoint->config, "model_type"));
+    settings_check(checkpoint);
     const Family *family = family_choose(checkpoint, model_type, like);
     Reader reader = reader_open(checkpoint, family, family != family_find(model_type));
     Graph *graph = graph_read(&reader);

@@ -91,6 +91,10 @@ static const KeyInfo keys[KEY_COUNT] = {
     [KEY_SHARED_WIDTH] = {{"shared_expert_intermediate_size"}, READ_IF_LISTED, .may_be_zero = true},
     [KEY_SHARED_EXPERTS] = {{"n_shared_experts"}, READ_IF_LISTED, .may_be_zero = true},
 
+    [KEY_DENSE_FIRST] = {{"first_k_dense_replace", "num_dense_layers"}, READ_FOR_PART, .may_be_zero = true},
+    [KEY_DENSE_LAYERS] = {{"mlp_only_layers"}, .reading = READ_FOR_PART},
+    [KEY_SPARSE_STEP] = {{"decoder_sparse_step"}, .reading = READ_FOR_PART},
+    [KEY_HAS_EXPERTS] = {{"enable_moe_block"}, .reading = READ_FOR_PART},
     [KEY_EXPERTS] = {.spellings = {"num_local_experts", "num_experts", "n_routed_experts",
                                    "moe_num_experts"}},
     // Not "top_k", which is for sampling.

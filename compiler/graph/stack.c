@@ -55,6 +55,8 @@ static void norms_take(const Reader *reader, Node layer, Role before, Role after
         block->pre_norm = norm_take(reader, layer, before, reader->hidden);
     if (reader->family->norms != NORMS_BEFORE)
         block->post_norm = norm_take(reader, layer, after, reader->hidden);
+    if (reader->family->layer_epsilon > 0)
+        block->pre_norm.epsilon = reader->family->layer_epsilon;
 }
 
 static void mixer_read(const Reader *reader, Node scope, const Stack *stack, LayerType type, Layer *layer) {
@@ -72,6 +74,32 @@ static void mixer_read(const Reader *reader, Node scope, const Stack *stack, Lay
     else
         attention_read(reader, attention, stack, type, block);
     norms_take(reader, scope, ROLE_MIXER_PRE_NORM, ROLE_MIXER_POST_NORM, block);
+}
+
+// The names tell which layers have experts. Where the config tells too, the two must agree.
+static void sparsity_check(const Config *config, const Layer *layer, int index) {
+    const cJSON *number;
+    bool listed = false;
+    cJSON_ArrayForEach (number, config_value(config, KEY_DENSE_LAYERS))
+        listed |= cJSON_GetNumberValue(number) == index;
+    const struct {
+        Key key;
+        bool dense;
+    } rules[] = {
+        {KEY_DENSE_LAYERS, listed},
+        {KEY_SPARSE_STEP, (index + 1) % config_integer(config, KEY_SPARSE_STEP, 1) != 0},
+        {KEY_DENSE_FIRST, index < config_integer(config, KEY_DENSE_FIRST, 0)},
+        {KEY_HAS_EXPERTS, !config_flag(config, KEY_HAS_EXPERTS, true)},
+    };
+    const Block *block = &layer->blocks[layer->block_count - 1];
+    int deciding = -1;
+    for (int i = 0; i < LENGTH_OF(rules); i++)
+        if (config_value(config, rules[i].key) && (deciding < 0 || !rules[deciding].dense))
+            deciding = i;
+    if (deciding >= 0 && rules[deciding].dense != (block->kind == BLOCK_MLP))
+        config_refuse(
+            config, rules[deciding].key,
+            text_format("but %s has %s", block->name, block->kind == BLOCK_MLP ? "no experts" : "experts"));
 }
 
 static Layer layer_read(const Reader *reader, Node scope, const Stack *stack, const Stack *encoder,
@@ -155,6 +183,8 @@ Stack stack_read(Reader reader, StackSource source) {
         if (type == LAYER_SLIDING && family->last_layer_global && index == count - 1)
             type = LAYER_FULL;
         stack.layers[index] = layer_read(&in_layer, scope, &stack, source.encoder, type);
+        if (!reader.config.names_only)
+            sparsity_check(&in_layer.config, &stack.layers[index], index);
     }
     if (family->positions == POSITIONS_LEARNED || reader.config.names_only)
         learned_positions_take(&reader, source.scope, &stack);

@@ -103,6 +103,10 @@ class Configs(Folder):
         for key in "max_position_embeddings", "text_config.max_position_embeddings":
             self.assertEqual(self.report(None, "--set", f"{key}=99")["stacks"][0]["context"], 99)
 
+    def test_a_mistyped_setting_is_pointed_out(self):
+        self.assertIn("rope_teta", moecc("inspect", self.folder, "--set", "rope_teta=5").stderr)
+        self.assertEqual(moecc("inspect", self.folder, "--set", "rope_theta=5").stderr, "")
+
     def test_broken(self):
         path = self.folder / "config.json"
         for data, words in (
