@@ -5,14 +5,15 @@
 #include "runtime/commands/progress.h"
 #include "runtime/generate/prompt.h"
 #include "runtime/generate/random.h"
+#include "runtime/speech/decode.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum { MAX_REPETITIONS = 1000, MAX_BATCH = 1024, WARM_UP_STEPS = 4 };
+enum { MAX_REPETITIONS = 1000, MAX_BATCH = 1024, MAX_FRAMES = 1 << 16, WARM_UP_STEPS = 4 };
 
 typedef struct {
-    int prompt, steps, depth, batch, repetitions;
+    int prompt, steps, depth, batch, frames, repetitions;
     bool json, profile;
 } Arguments;
 
@@ -28,7 +29,7 @@ typedef struct {
     MoeInput *inputs;
     MoeProgress progress;
     MoeProfile prefill_profile, decode_profile;
-    double prefill_rates[MAX_REPETITIONS], decode_rates[MAX_REPETITIONS];
+    double prefill_rates[MAX_REPETITIONS], decode_rates[MAX_REPETITIONS], audio_rates[MAX_REPETITIONS];
 } Bench;
 
 static const int32_t *tokens_draw(Bench *bench, int count, int vocabulary) {
@@ -91,6 +92,24 @@ static MoeStatus decode_time(Bench *bench, int steps, double *rate) {
     return status;
 }
 
+// In pieces, as `speak` decodes. The rate is in seconds of audio.
+static MoeStatus audio_time(Bench *bench, double *rate) {
+    const MoeSpeech *speech = bench->call->program->speech;
+    MoeClip clip = {.codes =
+                        tokens_draw(bench, bench->size.frames * bench->info->channels, speech->end_token),
+                    .frames = bench->size.frames,
+                    .samples = calloc(DEFAULT_PIECE_FRAMES, speech->frame_samples * sizeof(int16_t))};
+    MoeStatus status = clip.samples ? MOE_OK : MOE_FAIL_MEMORY(&bench->call->error);
+    double started = moe_seconds();
+    for (; !status && clip.first < clip.frames; clip.first = clip.end) {
+        clip.end = MIN(clip.first + DEFAULT_PIECE_FRAMES, clip.frames);
+        status = moe_clip_decode(bench->call->model, &clip, &bench->call->error);
+    }
+    *rate = (double)clip.frames * speech->frame_samples / speech->sample_rate / (moe_seconds() - started);
+    free(clip.samples);
+    return status;
+}
+
 // Round -1 is the warm-up.
 static void profile_switch(Bench *bench, int round, MoeProfile *profile) {
     moe_profile_attach(bench->call->model, bench->size.profile && round >= 0 ? profile : NULL);
@@ -110,6 +129,8 @@ static MoeStatus rounds_run(Bench *bench) {
         if (size->steps)
             MOE_TRY(decode_time(bench, round < 0 ? MIN(size->steps, WARM_UP_STEPS) : size->steps,
                                 &bench->decode_rates[MAX(round, 0)]));
+        if (size->frames)
+            MOE_TRY(audio_time(bench, &bench->audio_rates[MAX(round, 0)]));
         moe_progress_update(&bench->progress, round + 2, size->repetitions + 1);
     }
     return MOE_OK;
@@ -133,10 +154,13 @@ static MoeStatus bench_prepare(Bench *bench) {
     MOE_TRY(size_fit(bench->call, "prompt", &size->prompt, encoder ? 0 : size->depth,
                      encoder ? info->encoder_context : info->context));
     MOE_TRY(size_fit(bench->call, "steps", &size->steps, size->depth, info->context));
+    if (size->frames && !bench->call->program->speech)
+        return MOE_FAIL(&bench->call->error, MOE_UNSUPPORTED,
+                        "this model has no audio codec; leave --frames out");
     bool guided = info->channels > 1 && bench->call->program->generation->guidance_scale > 1;
     bench->sequences = size->batch * (guided ? 2 : 1);
-    bench->tokens =
-        calloc((size_t)size->prompt + size->depth + bench->sequences, info->channels * sizeof(int32_t));
+    bench->tokens = calloc((size_t)size->prompt + size->depth + size->frames + bench->sequences,
+                           info->channels * sizeof(int32_t));
     bench->logits = calloc((size_t)bench->sequences * info->channels, info->vocabulary * sizeof(float));
     bench->starts = calloc(bench->sequences, sizeof(MoeSequence *));
     bench->inputs = calloc(bench->sequences, sizeof(MoeInput));
@@ -161,14 +185,15 @@ static MoeStatus results_print(Bench *bench) {
     const MoeModelInfo *info = bench->info;
     double prefill = rates_median(bench->prefill_rates, size->repetitions);
     double decode = rates_median(bench->decode_rates, size->repetitions);
+    double audio = rates_median(bench->audio_rates, size->repetitions);
     if (size->json)
-        return moe_json_print(json_pack("{sf sf sI si si si si si si si ss}", "prefill_tokens_per_second",
-                                        prefill, "decode_tokens_per_second", decode, "bytes_per_token",
-                                        (json_int_t)info->bytes_per_token, "prompt", size->prompt, "steps",
-                                        size->steps, "depth", size->depth, "batch", size->batch, "sequences",
-                                        bench->sequences, "repetitions", size->repetitions, "threads",
-                                        info->threads, "isa", info->isa),
-                              &bench->call->error);
+        return moe_json_print(
+            json_pack("{sf sf sf sI si si si si si si si ss}", "prefill_tokens_per_second", prefill,
+                      "decode_tokens_per_second", decode, "audio_seconds_per_second", audio,
+                      "bytes_per_token", (json_int_t)info->bytes_per_token, "prompt", size->prompt, "steps",
+                      size->steps, "depth", size->depth, "batch", size->batch, "sequences", bench->sequences,
+                      "repetitions", size->repetitions, "threads", info->threads, "isa", info->isa),
+            &bench->call->error);
     int last = size->repetitions - 1;
     printf("%s, %d threads, depth %d, median of %d\n", info->isa, info->threads, size->depth,
            size->repetitions);
@@ -179,6 +204,9 @@ static MoeStatus results_print(Bench *bench) {
         printf("decode  %4d x %-2d %10.1f %s%s a second (%.1f to %.1f)\n", size->steps, size->batch, decode,
                bench->sequences > size->batch ? "guided " : "", info->channels > 1 ? "frames" : "tokens",
                bench->decode_rates[0], bench->decode_rates[last]);
+    if (size->frames)
+        printf("codec   %-9d %10.2f seconds of audio a second (%.2f to %.2f)\n", size->frames, audio,
+               bench->audio_rates[0], bench->audio_rates[last]);
     printf("weights read for one token: %s\n", moe_amount_format(info->bytes_per_token, "B").text);
     return MOE_OK;
 }
@@ -232,6 +260,8 @@ static const MoeFlag flags[] = {
      .preset = "0"},
     {"batch", "N", MOE_FLAG_INTEGER, offsetof(Arguments, batch), "Sequences decoded together", .letter = 'b',
      .preset = "1", .minimum = 1, .maximum = MAX_BATCH},
+    {"frames", "N", MOE_FLAG_INTEGER, offsetof(Arguments, frames),
+     "Frames for a speech model's codec to decode", .preset = "0", .maximum = MAX_FRAMES},
     {"repetitions", "N", MOE_FLAG_INTEGER, offsetof(Arguments, repetitions), "Rounds, after a warm-up",
      .letter = 'r', .preset = "3", .minimum = 1, .maximum = MAX_REPETITIONS},
     {"profile", NULL, MOE_FLAG_SWITCH, offsetof(Arguments, profile),

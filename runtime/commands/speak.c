@@ -3,7 +3,7 @@
 #include "runtime/commands/files.h"
 #include "runtime/commands/input.h"
 #include "runtime/commands/progress.h"
-#include "runtime/speech/speech.h"
+#include "runtime/speech/decode.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -128,7 +128,8 @@ static const MoeFlag flags[] = {
     {"guidance", "G", MOE_FLAG_NUMBER, offsetof(Arguments, guidance),
      "How strongly the script steers; 1 is off (default: the checkpoint's)", .minimum = 1, .maximum = 1000},
     {"piece", "N", MOE_FLAG_INTEGER, offsetof(Arguments, piece),
-     "Frames decoded at a time; the audio is the same", .preset = "64", .minimum = 1, .maximum = 1024},
+     "Frames decoded at a time: fewer come sooner; the audio is the same", .minimum = 1,
+     .maximum = MOST_PIECE_FRAMES},
     {"verbose", NULL, MOE_FLAG_SWITCH, offsetof(Arguments, verbose), "Report the speed and the seed",
      .letter = 'v'},
     {0},

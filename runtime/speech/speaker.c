@@ -6,11 +6,6 @@
 #include "runtime/speech/decode.h"
 #include "runtime/speech/picker.h"
 
-enum {
-    DEFAULT_PIECE_FRAMES = 64,
-    MOST_PIECE_FRAMES = 1024,
-};
-
 struct MoeSpeaker {
     MoeModel *model;
     const MoeSpeech *speech;

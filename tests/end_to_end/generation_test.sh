@@ -8,17 +8,18 @@ read -ra compile_flags < <(pkg-config --cflags moecc cmocka)
 read -ra link_flags < <(pkg-config --libs moecc cmocka)
 clang -g -Wall -Wextra -Werror "${compile_flags[@]}" -c "$root/tests/end_to_end/engine_check.c"
 
-# program_build NAME CHECKPOINT
+# program_build NAME CHECKPOINT [FLAG...]
 program_build() {
-    "$moecc" "$2" -o "$1.c"
+    "$moecc" "${@:2}" -o "$1.c"
     clang -O1 -march=native "${compile_flags[@]}" "$1.c" engine_check.o "${link_flags[@]}" -o "$1" \
         -Wl,--wrap={malloc,calloc,realloc,reallocarray,aligned_alloc,strdup}
 }
 
 program_build text "$example"
 ./text
-for fixture in lfm2-moe-biased mistral-window t5-tied gptsan dia; do
+for fixture in lfm2-moe-biased mistral-window t5-tied gptsan; do
     program_build $fixture "$root/tests/fixtures/$fixture/model"
-    [[ $fixture == dia ]] || ./$fixture
+    ./$fixture
 done
+program_build dia "$root/tests/fixtures/dia/model" --codec "$root/tests/fixtures/dia/codec"
 python3 "$root/tests/end_to_end/commands.py"
