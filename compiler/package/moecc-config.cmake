@@ -52,6 +52,7 @@ function(moecc_add_model name)
                        DEPFILE "${output}.d"
                        COMMENT "Compiling model ${name}"
                        VERBATIM)
-    add_custom_target(${name}-build ALL DEPENDS "${output}")
+    # Under DEPENDS, CMake would take the file for the target of the same name.
+    add_custom_target(${name}-build ALL SOURCES "${output}")
     add_dependencies(${name} ${name}-build)
 endfunction()
