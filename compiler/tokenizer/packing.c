@@ -102,7 +102,7 @@ void halves_write(uint32_t *halves, size_t index, uint64_t value) {
 }
 
 Merges merges_create(int capacity) {
-    uint32_t slot_count = 2 * capacity + 1;
+    uint32_t slot_count = capacity + capacity / 2 + 1;
     Merges merges = {.slots = NEW_ARRAY(uint32_t, 2 * slot_count),
                      .results = NEW_ARRAY(uint32_t, capacity + 1),
                      .joins = NEW_ARRAY(uint32_t, MOE_JOIN_WORDS)};
