@@ -123,6 +123,22 @@ INLINE void sums_start(Rows sums, Rows base, int count, const float *bias) {
                       vec_load(bias + at) + (base.values ? vec_load(rows_at(base, row) + at) : 0));
 }
 
+// For a last panel that is at most half full, as the second of 96 outputs is.
+SHARED void half_panel_multiply(const Piece *given) {
+    enum { HALF = STRIPS / 2, TILE_STRIPS = TILE_SUMS / TILE_ROWS >= HALF ? HALF : 1 };
+    Piece piece = *given;
+    int whole = piece.count / TILE_ROWS * TILE_ROWS;
+    ROLLED for (int row = 0; row < whole; row += TILE_ROWS) ROLLED for (int strip = 0; strip < HALF;
+                                                                        strip += TILE_STRIPS)
+        tile_multiply(FORMAT_PANEL_F32, &piece, (Tile){row, TILE_ROWS, strip, TILE_STRIPS}, piece.ahead, 0);
+    Piece rest = piece;
+    rest.rows += whole;
+    rest.count -= whole;
+    rest.sums.values = rows_at(piece.sums, whole);
+    if (rest.count)
+        piece_multiply(OPERAND_F32, &rest);
+}
+
 // Gives some columns of `count` steps. `out` and `base` start at the first step's first phase.
 SHARED void filter_apply(const MoeThread *thread, const Filter *filter, Rows window, int count,
                          Interval columns, Rows out, Rows base) {
@@ -143,11 +159,15 @@ SHARED void filter_apply(const MoeThread *thread, const Filter *filter, Rows win
                 column_weights(thread, filter, column + (tap + 1) / filter->taps, (tap + 1) % filter->taps);
             piece.weights = column_weights(thread, filter, column, tap);
             for (int input = 0; input < filter->inputs; input += piece.steps) {
-                piece.steps = int_min(PIECE_STEPS, filter->inputs - input);
+                int left = filter->inputs - input; // A short last piece joins the one before.
+                piece.steps = left <= PIECE_STEPS * 3 / 2 ? left : PIECE_STEPS;
                 piece.offset = (tap * filter->dilation * window.stride + input) * (int)sizeof(float);
                 piece.ahead_bytes = piece.steps * STEP_BYTES;
                 piece.ahead = input + piece.steps < filter->inputs ? piece.weights + piece.ahead_bytes : next;
-                piece_multiply(OPERAND_F32, &piece);
+                if (filter->outputs - output > PANEL / 2)
+                    piece_multiply(OPERAND_F32, &piece);
+                else
+                    half_panel_multiply(&piece);
                 piece.weights += piece.ahead_bytes;
             }
         }
