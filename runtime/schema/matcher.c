@@ -145,13 +145,6 @@ static void value_begin(MoeMatcher *matcher, int parent, int value, uint8_t byte
     }
 }
 
-// Enough to indent, and no more, so that a model cannot fill its answer with it.
-static void space_step(MoeMatcher *matcher, Frame frame, uint8_t byte) {
-    int most = byte == '\n' ? MAX_NEWLINES : MAX_NEWLINES + INDENT * frame.depth;
-    if (frame.spaces++ < most)
-        frame_emit(matcher, &frame);
-}
-
 // `index` is the frame's place, which it has unless its phase is AFTER_VALUE.
 static void array_step(MoeMatcher *matcher, const Frame *frame, int index, uint8_t byte) {
     const MoeShape *shape = shape_of(matcher, frame);
@@ -160,9 +153,7 @@ static void array_step(MoeMatcher *matcher, const Frame *frame, int index, uint8
                     : shape->rest;
     bool has_room = frame->count < shape->most && value_fits(matcher, frame, value);
     Frame next = frame_in_phase(frame, AFTER_COMMA);
-    if (byte == ']' && frame->phase != AFTER_COMMA && frame->count >= shape->fewest)
-        frame_close(matcher, frame);
-    else if (has_room && frame->phase != AFTER_VALUE)
+    if (has_room && frame->phase != AFTER_VALUE)
         value_begin(matcher, index, value, byte);
     else if (has_room && byte == ',')
         frame_emit(matcher, &next);
@@ -217,18 +208,31 @@ static void key_step(MoeMatcher *matcher, Frame key, uint8_t byte) {
     }
 }
 
-static void object_step(MoeMatcher *matcher, Frame frame, int index, uint8_t byte) {
-    if (frame.phase == AFTER_COLON) {
-        value_begin(matcher, index, frame.value, byte);
+static void object_step(MoeMatcher *matcher, const Frame *frame, int index, uint8_t byte) {
+    if (frame->phase == AFTER_COLON) {
+        value_begin(matcher, index, frame->value, byte);
         return;
     }
-    if (byte != (frame.phase == AFTER_VALUE ? ',' : '"') && (byte != '}' || frame.phase == AFTER_COMMA))
+    if (byte != (frame->phase == AFTER_VALUE ? ',' : '"'))
         return;
-    Frame key = key_begin(matcher, &frame), comma = frame_in_phase(&frame, AFTER_COMMA);
-    if (byte == '}' && key.last_order == shape_of(matcher, &frame)->entry_count)
-        frame_close(matcher, &frame);
-    else if (byte != '}' && (key.pending == 0 || key_may_be_listed(matcher, &key)))
+    Frame key = key_begin(matcher, frame), comma = frame_in_phase(frame, AFTER_COMMA);
+    if (key.pending == 0 || key_may_be_listed(matcher, &key))
         frame_emit(matcher, byte == ',' ? &comma : &key);
+}
+
+static bool container_can_close(const MoeMatcher *matcher, const Frame *frame) {
+    const MoeShape *shape = shape_of(matcher, frame);
+    if (frame->phase != OPENED && frame->phase != AFTER_VALUE)
+        return false;
+    return shape->kind == MOE_SHAPE_ARRAY ? frame->count >= shape->fewest
+                                          : key_begin(matcher, frame).last_order == shape->entry_count;
+}
+
+// Enough to indent, so that a model cannot fill its answer with it. After a value it leads only to a bracket.
+static void space_step(MoeMatcher *matcher, Frame frame, uint8_t byte) {
+    int most = byte == '\n' ? MAX_NEWLINES : MAX_NEWLINES + INDENT * frame.depth;
+    if (frame.spaces++ < most && (frame.phase != AFTER_VALUE || container_can_close(matcher, &frame)))
+        frame_emit(matcher, &frame);
 }
 
 static void frame_step(MoeMatcher *matcher, Frame frame, int index, uint8_t byte) {
@@ -253,10 +257,11 @@ static void frame_step(MoeMatcher *matcher, Frame frame, int index, uint8_t byte
             frame_emit(matcher, &frame);
     } else if (space) {
         space_step(matcher, frame, byte);
-    } else if (kind == MOE_SHAPE_ARRAY) {
-        array_step(matcher, &frame, index, byte);
-    } else {
-        object_step(matcher, frame, index, byte);
+    } else if (byte == (kind == MOE_SHAPE_ARRAY ? ']' : '}')) {
+        if (container_can_close(matcher, &frame))
+            frame_close(matcher, &frame);
+    } else if (frame.phase != AFTER_VALUE || !frame.spaces) {
+        (kind == MOE_SHAPE_ARRAY ? array_step : object_step)(matcher, &frame, index, byte);
     }
 }
 

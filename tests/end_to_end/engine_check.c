@@ -1,5 +1,5 @@
-// The generation engine through the C API, on whichever model it is linked with. With arguments, this is the
-// model's usual program, so that one build serves the commands' tests too.
+// The generation engine through the C API, on whichever model it is linked with. With any argument but
+// `check`, this is the model's usual program, so that one build serves the commands' tests too.
 #include "runtime/commands/command.h"
 #include "runtime/generate/random.h"
 
@@ -305,7 +305,7 @@ static void misuse_gives_a_status(void **state) {
 }
 
 int main(int argc, char **argv) {
-    if (argc > 1)
+    if (argc != 2 || strcmp(argv[1], "check") != 0)
         return moe_command_main(argc, argv);
     if (moe_model_open(moe_program(), &(MoeOptions){.threads = 1, .chunk = CHUNK}, &model, NULL))
         return 1;

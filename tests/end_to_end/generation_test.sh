@@ -16,10 +16,10 @@ program_build() {
 }
 
 program_build text "$example"
-./text
+./text check
 for fixture in lfm2-moe-biased mistral-window t5-tied gptsan; do
     program_build $fixture "$root/tests/fixtures/$fixture/model"
-    ./$fixture
+    ./$fixture check
 done
 program_build dia "$root/tests/fixtures/dia/model" --codec "$root/tests/fixtures/dia/codec"
 python3 "$root/tests/end_to_end/commands.py"

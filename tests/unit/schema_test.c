@@ -63,7 +63,7 @@ static const struct {
     {"{'type': 'string', 'enum': [1, 'a']}", {"'a'"}, {"1"}},
     {"{'items': {'enum': [1, 12]}, 'minItems': 1, 'maxItems': 2}",
      {"[1]", "[12,1 ]"},
-     {"[]", "[1,1,1]", "[2]"}},
+     {"[]", "[1,1,1]", "[1 ,1]", "[2]"}},
     {"{'prefixItems': [{'const': 1}, {'type': 'null'}], 'items': false}",
      {"[1,null]", "[1]"},
      {"[null]", "[1,null,1]"}},
