@@ -14,7 +14,11 @@
 
 #define INLINE static inline __attribute__((always_inline, unused))
 #define SHARED static __attribute__((noinline, unused))
+#if __has_feature(address_sanitizer) || __has_feature(undefined_behavior_sanitizer)
+#define UNROLLED // With a check at every access, unrolled tiles take minutes to compile.
+#else
 #define UNROLLED _Pragma("clang loop unroll(full)")
+#endif
 #define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
 
 enum { LANES = 16, VECTOR_BYTES = 64 };

@@ -40,7 +40,7 @@ static void bound_check(Function function, float low, float high, double ulps, d
         float x = (low + high) / 2 + (high - low) / 2 * random_float(&state);
         x = i % 2 ? x : ldexpf(x, -(i % 40));
         double want = exact(function, x), error = fabs(ours(function, x) - want);
-        if (!(error <= absolute + ulps * ldexp(1, ilogb(want) - 23)))
+        if (!(error <= absolute + ulps * ldexp(0x1p-23, ilogb(want))))
             fail_msg("function %d at %.9g gives %.9g, not %.9g", function, x, ours(function, x), want);
     }
 }
