@@ -55,9 +55,10 @@ static Found find(const Config *config, Key key) {
     for (const ConfigScope *scope = config->scopes; scope < config->scopes + config->scope_count; scope++) {
         if ((scope->origin == FROM_FILE && !reads_file) || (only_in_rope && !scope->is_rope))
             continue;
-        // Null turns an option off, and leaves anything else to its default.
+        // Null turns an option off, and leaves anything else to its default unless the row fixes it.
+        bool null_counts = reading != READ_ALWAYS || key == KEY_ROPE || scope->origin == FROM_FIXED;
         const cJSON *value = member_find(scope->object, key);
-        if (value && (!cJSON_IsNull(value) || reading != READ_ALWAYS || key == KEY_ROPE))
+        if (value && (!cJSON_IsNull(value) || null_counts))
             return (Found){value, scope};
     }
     return (Found){0};

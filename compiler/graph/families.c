@@ -143,13 +143,15 @@ static const Family rows[] = {
      .positions = POSITIONS_BUCKETS,
      .scaled_tied_head = true},
 
-    // Its rope_theta and epsilon are not published, so the config must give them.
+    // Its config is not published. So sizes come from shapes alone, and rope_theta and epsilon have no
+    // default.
     {.model_type = "aliceai_t5_moe",
      .defaults =
-         "tie_word_embeddings=true query_pre_attn_scalar=null moe_top_k=null moe_intermediate_size=null "
+         "tie_word_embeddings=true query_pre_attn_scalar=null moe_top_k=null "
          "norm_topk_prob=true routed_scaling_factor=1 rope_scaling.rope_type=yarn rope_scaling.factor=20 "
          "rope_scaling.original_max_position_embeddings=9984",
-     .fixed = "scoring_func=sigmoid use_expert_bias=true",
+     .fixed = "scoring_func=sigmoid use_expert_bias=true hidden_size=null vocab_size=null num_layers=null "
+              "num_decoder_layers=null num_key_value_heads=null num_experts=null intermediate_size=null",
      .prompt_format = {.encoder_start = TOKENS("[_S_]"),
                        .encoder_end = TOKENS("<SPAN#0>"),
                        .decoder_start = TOKENS("<s>", "<SPAN#0>"),

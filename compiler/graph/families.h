@@ -10,7 +10,8 @@ typedef struct {
     const char *model_type, *other_type;
 
     // Both are written as for --set, with spaces between. `defaults` also lists the optional keys that the
-    // family reads. `fixed` is what its reference does whatever config.json says.
+    // family reads. `fixed` is what its reference does whatever config.json says; null there leaves a size to
+    // shapes.
     const char *defaults, *fixed;
 
     NormPlacement norms;

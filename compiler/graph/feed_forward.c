@@ -109,7 +109,8 @@ static Mlp experts_take(const Reader *reader, Node bank, int count) {
     bool one_by_one = node_exists(node_item(bank, 0)) || node_exists(node_item(bank, count - 1));
     MlpStorage storage = {.scope = one_by_one ? node_item(bank, 0) : bank, .count = one_by_one ? 0 : count};
     const Tensor *down = weight_find(reader, storage.scope, ROLE_DOWN);
-    storage.flat = !one_by_one && down && down->rank == 2;
+    const Tensor *sample = down ? down : weight_find(reader, storage.scope, ROLE_GATE);
+    storage.flat = !one_by_one && sample && sample->rank == 2;
     storage.biased = part_expected(reader, reader->family->expert_biases, bias_find(reader, down));
     storage.width = width_read(reader, storage, KEY_EXPERT_WIDTH);
     if (!one_by_one)
