@@ -22,7 +22,7 @@ typedef struct {
 } MoeTexts;
 
 // A list of flags ends with a row of zeros.
-typedef struct {
+typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): rows give the first fields in order.
     const char *name;       // Without its dashes.
     const char *value_name; // For --help; NULL for a switch.
     MoeFlagKind kind;

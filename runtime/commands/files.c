@@ -21,7 +21,7 @@ MoeStatus moe_file_open(const char *path, FILE **file, MoeError *error) {
 
 static MoeStatus stream_read(FILE *file, const char *name, char **bytes, size_t *length, MoeError *error) {
     size_t capacity = 0;
-    while (!feof(file)) {
+    do {
         if (!MOE_RESERVE(*bytes, capacity, *length + BUFSIZ + 1))
             return MOE_FAIL_MEMORY(error);
         *length += fread(*bytes + *length, 1, BUFSIZ, file);
@@ -31,7 +31,7 @@ static MoeStatus stream_read(FILE *file, const char *name, char **bytes, size_t 
         if (*length > MOE_MAX_INPUT_BYTES)
             return MOE_FAIL(error, MOE_INVALID, "%s is over the limit of %d MiB", name,
                             MOE_MAX_INPUT_BYTES >> 20);
-    }
+    } while (!feof(file));
     return MOE_OK;
 }
 

@@ -22,7 +22,8 @@ typedef struct {
     json_t *tokens; // With --json, the answer is gathered here, and not streamed.
     char *text;
     size_t length, capacity;
-    double first_token_time;
+    int max_tokens;
+    double started;
     MoeFinish finish;
     MoeUsage usage;
     MoeStatus status;
@@ -48,9 +49,12 @@ static bool answer_listen(void *context, const MoeEvent *event) {
             moe_progress_update(&answer->progress, event->usage.read_tokens, event->usage.prompt_tokens);
         return true;
     }
-    moe_progress_clear(&answer->progress);
-    if (event->usage.completion_tokens == 1)
-        answer->first_token_time = moe_seconds();
+    if (event->usage.completion_tokens == 1) {
+        moe_progress_clear(&answer->progress);
+        answer->progress = moe_progress_start("Answering");
+    }
+    if (answer->tokens && answer->max_tokens)
+        moe_progress_update(&answer->progress, event->usage.completion_tokens, answer->max_tokens);
     MoeReply added = {.content = {event->text, event->length}};
     if (answer->turn && (answer->status = moe_turn_read(answer->turn, event, &added, &answer->call->error)))
         return false;
@@ -67,8 +71,8 @@ static bool answer_listen(void *context, const MoeEvent *event) {
 
 static void figures_print(const Answer *answer) {
     const MoeUsage *usage = &answer->usage;
-    double reading = answer->first_token_time - answer->progress.started;
-    double writing = moe_seconds() - answer->first_token_time;
+    double reading = answer->progress.started - answer->started;
+    double writing = moe_seconds() - answer->progress.started;
     fflush(stdout);
     fprintf(stderr, "prompt: %d tokens, %.1f a second\n", usage->prompt_tokens,
             usage->prompt_tokens / reading);
@@ -111,10 +115,13 @@ static int max_tokens_choose(const MoeCall *call, const MoePrompt *prompt) {
 }
 
 static MoeStatus request_run(MoeCall *call, const Arguments *arguments, MoeRequest request, MoeTurn *turn) {
-    Answer answer = {.call = call, .turn = turn, .progress = moe_progress_start("Reading the prompt")};
+    Answer answer = {.call = call,
+                     .turn = turn,
+                     .started = moe_seconds(),
+                     .progress = moe_progress_start("Reading the prompt")};
     if (arguments->json && !(answer.tokens = json_array()))
         return MOE_FAIL_MEMORY(&call->error);
-    request.max_tokens = max_tokens_choose(call, &request.prompt);
+    answer.max_tokens = request.max_tokens = max_tokens_choose(call, &request.prompt);
     request.listener = answer_listen;
     request.context = &answer;
     // There is no later request to keep a cache for.

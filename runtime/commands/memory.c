@@ -10,8 +10,10 @@ MoeAmount moe_amount_format(uint64_t amount, const char *unit) {
     static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};
     double scaled = (double)amount;
     int power = 0;
-    for (; scaled >= 999.5; scaled /= 1000)
+    while (scaled >= 999.5) {
+        scaled /= 1000;
         power++;
+    }
     MoeAmount words;
     snprintf(words.text, sizeof words.text, "%.3g %s%s", scaled, prefixes[power], unit);
     return words;

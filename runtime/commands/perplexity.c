@@ -96,7 +96,8 @@ static MoeStatus windows_scan(Tally *tally, MoePrompt window) {
                                       count, position_bytes);
         if (!ids)
             return MOE_FAIL_MEMORY(&tally->call->error);
-        ids[0] = start >= 0 ? start : ids[0];
+        if (start >= 0)
+            ids[0] = start;
         *(tally->info->encoder_vocabulary ? &window.decoder_input_ids : &window.input_ids) = ids;
         *(tally->info->encoder_vocabulary ? &window.decoder_input_count : &window.input_count) = count;
         status = moe_prompt_scan(tally->call, &window, rows_tally, tally);

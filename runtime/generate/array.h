@@ -13,10 +13,10 @@ static inline void *moe_array_copy(const void *items, size_t count, size_t size)
 
 // `items` is the address of the array's pointer.
 static inline bool moe_array_reserve(void *items, size_t *capacity, size_t count, size_t size) {
-    if (count <= *capacity)
-        return true;
     void *array;
     memcpy(&array, items, sizeof array);
+    if (array && count <= *capacity)
+        return true;
     size_t wanted = count > 2 * *capacity ? count : 2 * *capacity;
     if (!(array = reallocarray(array, wanted, size)))
         return false;

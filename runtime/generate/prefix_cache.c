@@ -28,7 +28,8 @@ static MoeSequence *sequence_shorten(const MoeSequence *sequence, int dropped) {
 
 static MoePrefixEntry entry_take(MoePrefixCache *cache, int index) {
     MoePrefixEntry entry = cache->entries[index];
-    memmove(&cache->entries[index], &cache->entries[index + 1], (--cache->count - index) * sizeof entry);
+    for (cache->count--; index < cache->count; index++)
+        cache->entries[index] = cache->entries[index + 1];
     cache->bytes -= entry.bytes;
     return entry;
 }
@@ -81,15 +82,17 @@ MoeSequence *moe_prefix_cache_find(MoePrefixCache *cache, const MoePrefixKey *ke
         if (shared < least || shared <= best_saved)
             continue;
         MoeSequence *cut = sequence_shorten(entry->sequence, entry->key.tokens.count - shared);
-        if (!cut || shared - moe_sequence_backlog(cut) <= best_saved) {
+        // What would be recomputed is left to the caller, who feeds it in chunks.
+        int saved = shared - moe_sequence_backlog(cut);
+        if (!cut || saved < least || saved <= best_saved ||
+            moe_sequence_truncate(cut, moe_sequence_length(cut) - moe_sequence_backlog(cut), NULL)) {
             moe_sequence_free(cut);
             continue;
         }
         moe_sequence_free(best);
         best = cut;
         best_index = index;
-        best_saved = shared - moe_sequence_backlog(cut);
-        *reused = shared;
+        *reused = best_saved = saved;
     }
     if (best)
         entry_append(cache, entry_take(cache, best_index));
@@ -97,6 +100,8 @@ MoeSequence *moe_prefix_cache_find(MoePrefixCache *cache, const MoePrefixKey *ke
 }
 
 void moe_prefix_cache_clear(MoePrefixCache *cache) {
-    while (cache->count)
-        entry_free(entry_take(cache, cache->count - 1));
+    for (int index = 0; index < cache->count; index++)
+        entry_free(cache->entries[index]);
+    cache->count = 0;
+    cache->bytes = 0;
 }

@@ -44,8 +44,10 @@ float moe_exponential(float x) {
 // For x of 1 or more: the halvings, and then the series of 2 atanh((x - 1) / (x + 1)).
 static double logarithm(double x) {
     int halvings = 0;
-    for (; x > M_SQRT2; x /= 2)
+    while (x > M_SQRT2) {
+        x /= 2;
         halvings++;
+    }
     double ratio = (x - 1) / (x + 1), series = 0;
     for (int term = 19; term > 0; term -= 2)
         series = series * ratio * ratio + 1.0 / term;

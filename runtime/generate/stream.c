@@ -28,7 +28,9 @@ static MoeStatus prompt_copy(MoeStream *stream, const MoePrompt *prompt, MoeErro
     stream->prefix = prompt->prefix;
     stream->spout_count = prompt->spout_count;
     stream->spout = moe_array_copy(prompt->spout, prompt->spout_count, sizeof(float));
-    if (!stream->spout || !MOE_RESERVE(stream->text, stream->capacity, stream->length + 1))
+    stream->capacity = (size_t)stream->length + 1;
+    stream->text = malloc(stream->capacity * sizeof(int32_t));
+    if (!stream->spout || !stream->text)
         return MOE_FAIL_MEMORY(error);
     if (encoder.count)
         memcpy(stream->text, encoder.ids, encoder.count * sizeof(int32_t));
@@ -87,8 +89,7 @@ static MoeStatus stream_begin(MoeStream *stream, MoeError *error) {
     int least = stream->encoder_count ? 0 : MAX(stream->prefix, 1), reused = 0;
     stream->sequence = moe_prefix_cache_find(&stream->host->cache, &key, least, &reused);
     if (stream->sequence) {
-        stream->fed += reused;
-        stream->usage.cached_tokens = MAX(stream->fed - moe_sequence_backlog(stream->sequence), 0);
+        stream->usage.cached_tokens = stream->fed += reused;
         return MOE_OK;
     }
     MoePrompt prompt = {.input_ids = stream->text,

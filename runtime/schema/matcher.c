@@ -127,7 +127,7 @@ static void scalar_step(MoeMatcher *matcher, Frame frame, uint8_t byte) {
 }
 
 static void value_begin(MoeMatcher *matcher, int parent, int value, uint8_t byte) {
-    static const char openers[] = {
+    static const uint8_t openers[] = {
         [MOE_SHAPE_STRING] = '"', [MOE_SHAPE_ARRAY] = '[', [MOE_SHAPE_OBJECT] = '{'};
     const MoeSchemaValue *choices = &matcher->schema->values[value];
     int depth = matcher->frames[parent].depth;

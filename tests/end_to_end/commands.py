@@ -1,4 +1,4 @@
-"""The commands, as users call them, on the programs that generation_test.sh has built in the working folder."""
+"""The commands, as users call them, on the programs that generation_test.sh has built."""
 
 import json
 import os
@@ -88,7 +88,10 @@ class Generate(Case):
         self.assertEqual(ask(*words, stdin=saved), answer)
         tokens = ask("tokenize", "Two\nlines")["tokens"]
         batch = json.dumps({"input_ids": [tokens], "attention_mask": [[1] * len(tokens)]}, indent=1)
-        self.assertEqual(ask(*words, "--input", "/dev/stdin", stdin=batch.replace("\n", "\r\n").encode("utf-8-sig")), answer)
+        self.assertEqual(
+            ask(*words, "--input", "/dev/stdin", stdin=batch.replace("\n", "\r\n").encode("utf-8-sig")),
+            answer,
+        )
         self.refuses(1, "line 1.*UTF-8", *words, stdin="Two".encode("utf-16"))
 
     def test_the_context_is_the_limit(self):
@@ -100,11 +103,15 @@ class Generate(Case):
         for path in sorted((TESTS / "fuzz/corpus/schema").glob("*.json")):
             whole = 0
             for seed in range(15):
-                answer = ask("generate", PROMPT, "--json-schema", path, "--seed", seed, "--temperature", 1 + seed % 3)
+                answer = ask(
+                    "generate", PROMPT, "--json-schema", path, "--seed", seed, "--temperature", 1 + seed % 3
+                )
                 if answer["finish_reason"] == "stop":
                     whole += 1
                     schema = json.loads(path.read_text())
-                    jsonschema.validate(json.loads(answer["text"]), schema, format_checker=jsonschema.FormatChecker())
+                    jsonschema.validate(
+                        json.loads(answer["text"]), schema, format_checker=jsonschema.FormatChecker()
+                    )
             self.assertGreater(whole, 7, path)
         self.assertIn(json.loads(run("generate", PROMPT, "--json-schema", '{"enum": [1, 12]}')), (1, 12))
         self.refuses(1, "pattern", "generate", PROMPT, "--json-schema", '{"pattern": "a"}')
@@ -170,7 +177,9 @@ class BadInput(Case):
 
     def test_an_interrupt_leaves_no_file(self):
         Path("long.txt").write_text(STORY * 2000)
-        with subprocess.Popen(["./text", "perplexity", "-f", "long.txt", "-o", "cut.npy", "-t", "1"]) as process:
+        with subprocess.Popen(
+            ["./text", "perplexity", "-f", "long.txt", "-o", "cut.npy", "-t", "1"]
+        ) as process:
             while not list(Path().glob("cut.npy*")) and process.poll() is None:
                 time.sleep(0.005)
             time.sleep(0.02)
@@ -194,17 +203,25 @@ class Measures(Case):
         tokens = ask("tokenize", STORY)["tokens"]
         windows = [tokens[first : first + 16] for first in range(0, len(tokens), 16)]
         rows = [logits("--input", "-", stdin=ids(window)) for window in windows]
-        losses = [-log_softmax(row)[i, token] for row, window in zip(rows, windows, strict=True) for i, token in enumerate(window[1:])]
+        losses = [
+            -log_softmax(row)[i, token]
+            for row, window in zip(rows, windows, strict=True)
+            for i, token in enumerate(window[1:])
+        ]
         words = "perplexity", "--input", "-", "--context", 16
         answer = ask(*words, "-o", "own.npy", stdin=ids(tokens))
         self.assertAlmostEqual(answer["perplexity"] / np.exp(np.mean(losses)), 1, 5)
         own = np.concatenate(rows)
         np.testing.assert_array_equal(np.load("own.npy"), own)
 
-        np.save("other.npy", (own + np.random.default_rng(1).normal(3, 0.5, own.shape)).astype(np.float32)[None])
+        np.save(
+            "other.npy", (own + np.random.default_rng(1).normal(3, 0.5, own.shape)).astype(np.float32)[None]
+        )
         other = log_softmax(np.load("other.npy")[0].astype(np.float64))
         answer = ask(*words, "--against", "other.npy", stdin=ids(tokens))
-        self.assertAlmostEqual(answer["kl_divergence"], (np.exp(other) * (other - log_softmax(own))).sum(-1).mean(), 5)
+        self.assertAlmostEqual(
+            answer["kl_divergence"], (np.exp(other) * (other - log_softmax(own))).sum(-1).mean(), 5
+        )
         self.assertAlmostEqual(answer["top1_agreement"], (own.argmax(-1) == other.argmax(-1)).mean())
 
     def test_a_wrong_reference_is_named(self):
@@ -226,7 +243,9 @@ class Measures(Case):
 
     def test_info(self):
         answer = ask("info", "--verify")
-        self.assertEqual((answer["model_type"], answer["context"], answer["sampling"]["top_k"]), ("granitemoe", 512, 40))
+        self.assertEqual(
+            (answer["model_type"], answer["context"], answer["sampling"]["top_k"]), ("granitemoe", 512, 40)
+        )
         self.assertIn("config.json", [entry["name"] for entry in answer["inputs"]])
         self.assertRegex(run("info").decode(), r"weights will page +no")
 

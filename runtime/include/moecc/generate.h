@@ -19,7 +19,7 @@ typedef struct {
     float presence_penalty, frequency_penalty; // For tokens of the answer, as OpenAI defines them.
     float temperature;
     int top_k;
-    float top_p; // 1 is off too.
+    float top_p; // 1 is off too. To keep only the best token, ask for FLT_MIN.
     float min_p;
     uint64_t seed; // The same seed and logits give the same tokens on every CPU.
 } MoeSampling;
@@ -102,9 +102,9 @@ typedef bool MoeListener(void *context, const MoeEvent *event);
 typedef struct {
     MoePrompt prompt;
     MoeSampling sampling;
-    int max_tokens;                // 0: until the context is full.
     const char *const *stop_texts; // The answer ends before the first of these.
     int stop_text_count;
+    int max_tokens;             // 0: until the context is full.
     const int32_t *stop_tokens; // Besides the model's own. A stop token has no text.
     int stop_token_count;
     const char *schema;       // A JSON schema that the answer must fit; {"type": "object"} for any object.
