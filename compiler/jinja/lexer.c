@@ -105,14 +105,15 @@ static const char *lone_word_skip(const char *tag, const char *word) {
 }
 
 static void raw_take(Lexer *lexer, const char *closer) {
-    lexer->at = *closer == '%' ? closer + 2 : closing_skip(closer, "%}");
+    // Unlike other tags, this one keeps the newline after it.
+    lexer->at = *closer == '-' ? space_skip(closer + 3) : strchr(closer, '}') + 1;
     const char *tag = lexer->at;
-    while (tag < lexer->end && !lone_word_skip(tag, "endraw"))
+    while (tag < lexer->end && !(closer = lone_word_skip(tag, "endraw")))
         tag++;
     if (tag == lexer->end)
         lexer_fail(lexer, "`raw` has no `endraw`");
     data_take(lexer, tag);
-    lexer->at = closing_skip(lone_word_skip(tag, "endraw"), "%}");
+    lexer->at = closing_skip(closer, "%}");
 }
 
 static void comment_skip(Lexer *lexer) {

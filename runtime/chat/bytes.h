@@ -25,5 +25,5 @@ static inline void moe_bytes_write(MoeBytes *text, const char *string) {
 
 // What follows the first `start` bytes.
 static inline MoePiece moe_bytes_from(const MoeBytes *text, size_t start) {
-    return (MoePiece){start < text->length ? text->bytes + start : "", text->length - start};
+    return (MoePiece){text->bytes && start < text->length ? text->bytes + start : "", text->length - start};
 }

@@ -19,11 +19,13 @@ static void biases_read(const MoeFields *fields, MoeSampling *sampling) {
     MoeFields given = moe_field_object(fields, "logit_bias");
     MoeLogitBias *biases = calloc(json_object_size(given.object) + 1, sizeof *biases);
     moe_fields_allocated(fields, biases != NULL);
+    if (!biases)
+        return;
     sampling->biases = biases;
     sampling->bias_count = 0;
     const char *key = NULL;
     json_t *bias = NULL;
-    json_object_foreach (biases ? given.object : NULL, key, bias) {
+    json_object_foreach (given.object, key, bias) {
         if (!*key || strlen(key) > 9 || key[strspn(key, "0123456789")])
             moe_field_fail(&given, key, "is not a token id");
         biases[sampling->bias_count++] = (MoeLogitBias){(int32_t)strtol(key, NULL, 10),
