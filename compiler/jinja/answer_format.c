@@ -12,13 +12,14 @@ static const struct {
 } call_formats[] = {
     {"<|channel|>",
      {MOE_CALL_CHANNELS, "<|message|>", "<|end|>", "<|channel|>commentary to=functions.",
-      " <|constrain|>json<|message|>"}},
-    {"<function=", {MOE_CALL_FUNCTION_TAGS, "<tool_call>", "</tool_call>", "<tool_call>\n<function=", ">\n"}},
-    {"<arg_key>", {MOE_CALL_ARGUMENT_TAGS, "<tool_call>", "</tool_call>", "<tool_call>", "\n"}},
-    {"arguments", {MOE_CALL_JSON_OBJECT, "<tool_call>", "</tool_call>", "<tool_call>\n", NULL}},
-    {"JSON list", {MOE_CALL_JSON_LIST, "<|tool_call|>", NULL, "<|tool_call|>", NULL}},
-    {"[ARGS]", {MOE_CALL_NAME_AND_JSON, "[TOOL_CALLS]", NULL, "[TOOL_CALLS]", "[ARGS]"}},
-    {"", {MOE_CALL_JSON_LIST, "[TOOL_CALLS]", NULL, "[TOOL_CALLS]", NULL}},
+      .after_name = " <|constrain|>json<|message|>"}},
+    {"<function=",
+     {MOE_CALL_FUNCTION_TAGS, "<tool_call>", "</tool_call>", "<tool_call>\n<function=", .after_name = ">\n"}},
+    {"<arg_key>", {MOE_CALL_ARGUMENT_TAGS, "<tool_call>", "</tool_call>", "<tool_call>", .after_name = "\n"}},
+    {"arguments", {MOE_CALL_JSON_OBJECT, "<tool_call>", "</tool_call>", "<tool_call>\n", .after_name = NULL}},
+    {"JSON list", {MOE_CALL_JSON_LIST, "<|tool_call|>", NULL, "<|tool_call|>", .other_open = "<tool_call>"}},
+    {"[ARGS]", {MOE_CALL_NAME_AND_JSON, "[TOOL_CALLS]", NULL, "[TOOL_CALLS]", .after_name = "[ARGS]"}},
+    {"", {MOE_CALL_JSON_LIST, "[TOOL_CALLS]", NULL, "[TOOL_CALLS]", .after_name = NULL}},
 };
 
 static const char *const reasoning_markers[][2] = {

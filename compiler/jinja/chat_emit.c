@@ -39,6 +39,7 @@ static void template_emit(FILE *out, const char *name, const MoeChatTemplate *te
     fprintf(out, "};\n\nstatic const MoeChatTemplate %s = {\n    .tree = %s_tree,\n", name, name);
     fprintf(out, "    .calls = {.syntax = MOE_CALL_%s", syntaxes[template->calls.syntax]);
     field_emit(out, ", ", "open", template->calls.open);
+    field_emit(out, ", ", "other_open", template->calls.other_open);
     field_emit(out, ", ", "close", template->calls.close);
     field_emit(out, ", ", "start", template->calls.start);
     field_emit(out, ", ", "after_name", template->calls.after_name);

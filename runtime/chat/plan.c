@@ -96,6 +96,10 @@ static void answer_constrain(const MoeFields *request, const MoeToolChoice *choi
         moe_bytes_write(&plan->prompt, "<|channel|>final<|message|>");
     } else if (plan->schema && reasoning) {
         plan->schema_after = plan->template->reasoning_close;
+    } else if (choice->strict && format->other_open) {
+        moe_field_fail(request, "tools",
+                       "has a strict tool, which this model's call format can enforce only when tool_choice "
+                       "forces a call");
     } else if (choice->strict) {
         plan->schema = moe_calls_schema(request, format, choice);
         plan->schema_after = format->open;

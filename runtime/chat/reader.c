@@ -5,7 +5,7 @@
 
 #include <sys/param.h>
 
-enum { MAX_MARKERS = 2 };
+enum { MAX_MARKERS = 3 };
 
 static bool has_channels(const MoeReader *reader) {
     return reader->template->calls.syntax == MOE_CALL_CHANNELS;
@@ -34,11 +34,11 @@ bool moe_reader_has_markers(const MoeReader *reader) {
     return reader->tools || reader->template->reasoning_open || has_channels(reader);
 }
 
-// The markers that end the present state. Either may be NULL.
+// The markers that end the present state. Any may stay NULL.
 static void markers_list(const MoeReader *reader, const char *markers[MAX_MARKERS]) {
     const MoeChatTemplate *template = reader->template;
     MoeReadState state = reader->state;
-    markers[0] = markers[1] = NULL;
+
     if (state == MOE_READ_DONE || reader->in_string)
         return;
     if (has_channels(reader))
@@ -49,13 +49,15 @@ static void markers_list(const MoeReader *reader, const char *markers[MAX_MARKER
         markers[0] = template->calls.close;
     else if (reader->tools)
         markers[0] = template->calls.open;
+    if (markers[0] && markers[0] == template->calls.open)
+        markers[1] = template->calls.other_open;
     if (state == MOE_READ_START)
-        markers[1] = template->reasoning_open;
+        markers[2] = template->reasoning_open;
 }
 
 // The marker that starts with the text, or that the text starts with; or NULL.
 static const char *marker_match(const MoeReader *reader, const char *text, size_t length) {
-    const char *markers[MAX_MARKERS];
+    const char *markers[MAX_MARKERS] = {0};
     markers_list(reader, markers);
     for (int i = 0; i < MAX_MARKERS; i++)
         if (markers[i] && !memcmp(text, markers[i], MIN(length, strlen(markers[i]))))
@@ -97,7 +99,7 @@ static void call_end(MoeReader *reader, const char *closer) {
     for (size_t i = 0; i < json_array_size(calls) && !(reader->one_call && i > 0); i++)
         call_keep(reader, json_array_get(calls, i));
     if (!calls) {
-        text_add(reader, format->open, has_channels(reader) ? 0 : strlen(format->open));
+        text_add(reader, reader->opener, strlen(reader->opener));
         text_add(reader, block.bytes, block.length);
         text_add(reader, closer, strlen(closer));
     }
@@ -110,6 +112,7 @@ static void header_end(MoeReader *reader) {
     const char *header = moe_bytes_from(&reader->block, 0).bytes;
     if (reader->tools && strstr(header, "to=functions.")) {
         reader->state = MOE_READ_CALL;
+        reader->opener = "";
         moe_bytes_write(&reader->block, reader->template->calls.open);
         return;
     }
@@ -121,6 +124,7 @@ static void header_end(MoeReader *reader) {
 
 static void marker_take(MoeReader *reader, const char *marker) {
     const MoeChatTemplate *template = reader->template;
+    bool opens_call = marker == template->calls.open || marker == template->calls.other_open;
     if (reader->state == MOE_READ_HEADER) {
         header_end(reader);
         return;
@@ -134,7 +138,8 @@ static void marker_take(MoeReader *reader, const char *marker) {
     else if (marker == template->reasoning_open)
         reader->state = MOE_READ_REASONING;
     else
-        reader->state = marker == template->calls.open ? MOE_READ_CALL : MOE_READ_CONTENT;
+        reader->state = opens_call ? MOE_READ_CALL : MOE_READ_CONTENT;
+    reader->opener = marker;
     reader->after_marker = marker == template->reasoning_open || marker == template->reasoning_close;
     if (reader->after_marker || has_channels(reader))
         reader->space.length = 0;

@@ -22,6 +22,7 @@ typedef struct {
     const json_t *tools; // Without any, a call's markers are plain text.
     bool one_call;
     MoeReadState state;
+    const char *opener;      // Of the call.
     bool after_marker;       // White space here is dropped.
     bool in_string, escaped; // Within a call's JSON, where markers are plain text.
     MoeBytes undecided;      // The start of what may be a marker.

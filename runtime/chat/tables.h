@@ -22,6 +22,7 @@ typedef struct {
     const char *open, *close; // Without `close`, a call runs to the next one or to the end.
     const char *start;        // What starts an answer that must be a call.
     const char *after_name;   // Where the name comes first, what parts it from the arguments.
+    const char *other_open;   // What models write in place of `open`, or NULL.
 } MoeCallFormat;
 
 typedef struct {

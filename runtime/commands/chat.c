@@ -6,6 +6,7 @@
 #include "runtime/commands/files.h"
 #include "runtime/commands/progress.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <unistd.h>
@@ -54,6 +55,12 @@ static bool message_read(const Chat *chat, MoeBytes *message) {
         moe_bytes_add(message, "\n", more);
     }
     free(line);
+    if (more && ferror(stdin) && errno == EINTR) { // Ctrl-C drops what was typed.
+        clearerr(stdin);
+        fputs("\n/exit or Ctrl-D leaves.\n", stderr);
+        message->length = 0;
+        return true;
+    }
     return !more || message->length;
 }
 
@@ -138,11 +145,17 @@ static MoeStatus message_answer(Chat *chat, MoePiece message) {
     return MOE_OK;
 }
 
+static void reading_interrupt(int number) {
+    (void)number;
+}
+
 static MoeStatus conversation_run(Chat *chat) {
     MoeBytes message = {0};
     MoeStatus status = MOE_OK;
-    if (chat->on_terminal)
+    if (chat->on_terminal) {
+        sigaction(SIGINT, &(struct sigaction){.sa_handler = reading_interrupt}, NULL);
         fputs("Ctrl-C stops an answer, /clear starts again, and /exit or Ctrl-D leaves.\n\n", stderr);
+    }
     while (!status && !ferror(stdout)) {
         interrupted(chat); // One that came just too late for the answer.
         pthread_sigmask(SIG_UNBLOCK, &chat->interrupt, NULL);

@@ -54,5 +54,7 @@ read_until(r"\n> $")
 os.write(terminal, b"\x13And the king said\n")
 wait_until(lambda: "SigBlk:\t0000000000000002" in Path(f"/proc/{child}/status").read_text())
 assert say(b"\x03")[2] < 3, "Ctrl-C did not stop the answer"
+wait_until(lambda: "State:\tS" in Path(f"/proc/{child}/status").read_text())
+assert say(b"\x03") is None
 os.write(terminal, b"/exit\n")
 assert os.waitpid(child, 0)[1] == 0

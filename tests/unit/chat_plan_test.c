@@ -132,6 +132,7 @@ static void only_a_strict_tool_insists_on_its_schema(void **state) {
     const char *strict = HELLO ", 'tools': [" TOOL("f", COUNTING ", 'strict': true") "]";
     assert_string_equal(planned(qwen, strict).schema_after, "<tool_call>");
     assert_false(allows(planned(qwen, strict), "{'name': 'f', 'arguments': {}}"));
+    assert_refused(granite, strict, "`tools` has a strict tool");
     assert_refused(mistral, strict, "`tools` has a strict tool");
 }
 

@@ -83,6 +83,7 @@ static void granite_mistral_and_glm_calls_are_read(void **state) {
         granite,
         "<|tool_call|>[{\"name\": \"f\", \"arguments\": {\"n\": 1}}, {\"arguments\": {}, \"name\": \"g\"}]",
         "||f{\"n\": 1}g{}");
+    assert_parts(granite, "<tool_call>[{\"name\": \"f\", \"arguments\": {}}]", "||f{}");
     assert_parts(mistral_list,
                  "[TOOL_CALLS] [{\"name\": \"f\", \"arguments\": {\"n\": [1]}, \"id\": \"abcdefghi\"}]",
                  "||f{\"n\": [1]}");
