@@ -52,7 +52,7 @@ static MoeStatus server_start(MoeCall *call, const Arguments *arguments, const c
                   .host_count = arguments->hosts.count,
                   .origins = arguments->origins.items,
                   .origin_count = arguments->origins.count},
-        .defaults = {call->sampling, call->max_tokens},
+        .defaults = {call->program_name, call->sampling, call->max_tokens},
         // The engine takes 0 for its default.
         .engine = {.max_running = arguments->parallel,
                    .no_speculation = arguments->no_speculation,

@@ -97,6 +97,8 @@ static MoeStatus completion_read(MoeCompletion *completion, const MoeDefaults *d
     static const MoeJobKind kind = {moe_completion_start, completion_cancel, completion_free};
     if (!moe_job_init(&completion->job, &kind))
         return MOE_FAIL_MEMORY(error);
+    if (moe_model_info(completion->model)->channels > 1)
+        return MOE_FAIL(error, MOE_UNSUPPORTED, "this model writes no text; use /v1/audio/speech");
     if (!moe_token_count(completion->model))
         return MOE_FAIL(error, MOE_UNSUPPORTED,
                         "this model was compiled without a tokenizer, so it writes no text");
@@ -115,6 +117,7 @@ MoeStatus moe_completion_create(const MoeModel *model, const MoeDefaults *defaul
     if (!completion)
         return MOE_FAIL_MEMORY(error);
     completion->model = model;
+    completion->model_name = defaults->model_name;
     completion->chat = chat;
     completion->body = json_incref(body);
     completion->created = time(NULL);

@@ -24,6 +24,7 @@ typedef struct {
 struct MoeCompletion {
     MoeJob job;
     const MoeModel *model;
+    const char *model_name;
     bool chat;
     json_t *body;
     MoeSettings settings;

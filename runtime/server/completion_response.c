@@ -22,7 +22,7 @@ static bool object_send(MoeCompletion *completion, json_t *choices, json_t *usag
     const char *object = !completion->chat ? "text_completion"
                          : streamed        ? "chat.completion.chunk"
                                            : "chat.completion";
-    const char *name = moe_model_info(completion->model)->name;
+    const char *name = completion->model_name;
     char *text = moe_wire_text(
         json_pack("{s:s+, s:s, s:I, s:o, s:o, s:o*}", "id", completion->chat ? "chatcmpl-" : "cmpl-",
                   completion->id, "object", object, "created", (json_int_t)completion->created, "model",

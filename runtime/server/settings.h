@@ -8,6 +8,7 @@ enum { MOE_MAX_CHOICES = 16 };
 
 // What a request gets where it says nothing.
 typedef struct {
+    const char *model_name; // Also where it names another: there is only the one model.
     MoeSampling sampling;
     int max_tokens;
 } MoeDefaults;

@@ -169,6 +169,37 @@ static void faults_name_their_member(void **state) {
     assert_refused(qwen, TWO_TOOLS ", 'response_format': {'type': 'json_object'}", "`response_format` would");
 }
 
+static int allocations_left;
+
+static void *allocate_or_fail(size_t size) {
+    return allocations_left-- == 0 ? NULL : malloc(size);
+}
+
+static void any_failed_allocation_gives_a_status_or_the_same_prompt(void **state) {
+    (void)state;
+    MoeChatTemplate template = answer_format_find(granite);
+    template.tree = jinja_parse(granite, strlen(granite)).tree;
+    MoeChat chat = {.plain = &template, .with_tools = &template, .special_tokens = &(MoeSpecialToken){0}};
+    json_t *request = json_loads(
+        quoted("{'messages': [{'role': 'assistant', 'content': 'a', 'tool_calls': [{'function': {'name': "
+               "'g', 'arguments': {}}}]}], 'tools': [" TOOL("f", COUNTING) "]" CHOOSING_F "}"),
+        0, NULL);
+    json_set_alloc_funcs(allocate_or_fail, free);
+    for (int failing = 0; allocations_left <= 0; failing++) {
+        MoeChatPlan plan;
+        allocations_left = failing;
+        MoeStatus status = moe_chat_plan(&chat, request, &plan, NULL);
+        if (status != MOE_NO_MEMORY) {
+            assert_int_equal(status, MOE_OK);
+            assert_string_equal(plan.prompt.bytes,
+                                quoted("a<|tool_call|>[{'name': 'g', 'arguments': {}}]<|tool_call|>"));
+        }
+        moe_chat_plan_release(&plan);
+    }
+    json_set_alloc_funcs(malloc, free);
+    json_decref(request);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(messages_take_the_shape_that_templates_expect),
@@ -177,6 +208,7 @@ int main(void) {
         cmocka_unit_test(only_a_strict_tool_insists_on_its_schema),
         cmocka_unit_test(a_schema_binds_the_content_alone),
         cmocka_unit_test(faults_name_their_member),
+        cmocka_unit_test(any_failed_allocation_gives_a_status_or_the_same_prompt),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
