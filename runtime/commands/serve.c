@@ -1,4 +1,5 @@
 // `serve`: the OpenAI-compatible server, with safe defaults.
+#include "moecc/speech.h"
 #include "runtime/commands/command.h"
 #include "runtime/commands/files.h"
 #include "runtime/server/server.h"
@@ -62,6 +63,8 @@ static MoeStatus server_start(MoeCall *call, const Arguments *arguments, const c
         .notices = stderr,
         .log = arguments->log ? stderr : NULL,
     };
+    if (call->program->speech && !moe_call_has_flag(call, "top-k"))
+        options.defaults.sampling.top_k = moe_speech_defaults(call->program).sampling.top_k;
     options.address_size = moe_address_parse(arguments->host, arguments->port, &options.address);
     if (!options.address_size)
         return MOE_FAIL_USAGE(call, "--host is '%s', but must be an IP address or localhost",

@@ -10,7 +10,8 @@
 typedef struct MoeJob MoeJob;
 
 typedef struct {
-    // These two run on the worker thread. A job that does not use the engine does all its work in `start`.
+    // These two run on the worker thread. A job that does not use the engine does all its work in `start`,
+    // and has no `cancel`.
     void (*start)(MoeJob *job, MoeEngine *engine);
     void (*cancel)(MoeJob *job, MoeEngine *engine);
     void (*free)(MoeJob *job);

@@ -3,6 +3,7 @@
 
 #include "runtime/model/error.h"
 #include "runtime/server/completion.h"
+#include "runtime/server/speech_job.h"
 #include "runtime/server/wire.h"
 
 // An endpoint is read with GET, or makes a job from the body of a POST.
@@ -36,10 +37,15 @@ static MoeStatus text_job_make(const MoeService *service, json_t *body, MoeJob *
     return moe_completion_create(service->model, &service->defaults, body, false, job, error);
 }
 
+static MoeStatus speech_job_make(const MoeService *service, json_t *body, MoeJob **job, MoeError *error) {
+    return moe_speech_job_create(service->model, &service->defaults, body, job, error);
+}
+
 // A path that ends with a slash takes any name after it.
 static const Route routes[] = {
     {"/v1/chat/completions", .make_job = chat_job_make},
     {"/v1/completions", .make_job = text_job_make},
+    {"/v1/audio/speech", .make_job = speech_job_make},
     {"/v1/models", .describe = models_describe},
     {"/v1/models/", .describe = model_describe},
     {"/health", .describe = health_describe, .public = true},

@@ -33,7 +33,7 @@ static void biases_read(const MoeFields *fields, MoeSampling *sampling) {
     }
 }
 
-static void sampling_read(const MoeFields *fields, MoeSampling *sampling) {
+void moe_sampling_read(const MoeFields *fields, MoeSampling *sampling) {
     const struct {
         const char *name;
         float *value, least, most;
@@ -54,7 +54,6 @@ static void sampling_read(const MoeFields *fields, MoeSampling *sampling) {
     const json_t *seed = moe_field_of_type(fields, "seed", JSON_INTEGER);
     if (seed)
         sampling->seed = (uint64_t)json_integer_value(seed);
-    biases_read(fields, sampling);
 }
 
 static void stop_texts_read(const MoeFields *fields, MoeSettings *settings) {
@@ -109,7 +108,8 @@ void moe_settings_read(const MoeFields *fields, bool chat, const MoeDefaults *de
     settings->streamed = moe_field_switch(fields, "stream", false);
     MoeFields stream_options = moe_field_object(fields, "stream_options");
     settings->stream_usage = moe_field_switch(&stream_options, "include_usage", false);
-    sampling_read(fields, &settings->request.sampling);
+    moe_sampling_read(fields, &settings->request.sampling);
+    biases_read(fields, &settings->request.sampling);
     stop_texts_read(fields, settings);
     if (chat)
         chat_settings_read(fields, &settings->request);

@@ -21,6 +21,9 @@ typedef struct {
     const char *stop_texts[MOE_MAX_STOP_TEXTS];
 } MoeSettings;
 
+// Changes what the request gives: all but the biases.
+void moe_sampling_read(const MoeFields *fields, MoeSampling *sampling);
+
 // Also refuses every member that neither this nor the prompt's reader would honour.
 void moe_settings_read(const MoeFields *fields, bool chat, const MoeDefaults *defaults,
                        MoeSettings *settings);

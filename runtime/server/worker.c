@@ -35,7 +35,8 @@ static void jobs_retire(MoeWorker *worker) {
             link = &job->next;
             continue;
         }
-        job->kind->cancel(job, worker->engine);
+        if (job->kind->cancel)
+            job->kind->cancel(job, worker->engine);
         *link = job->next;
         moe_job_finish(job);
     }

@@ -209,6 +209,9 @@ class Answers(unittest.TestCase):
             chat(messages=[{"role": "user", "content": "and " * 600}])
         self.assertEqual(caught.exception.code, "context_length_exceeded")
         self.assertRaises(openai.BadRequestError, complete, prompt="a", echo=True)
+        self.assertRaises(
+            openai.BadRequestError, server.client.audio.speech.create, model="a", input="a", voice="a"
+        )
         self.assertRaises(openai.BadRequestError, complete, prompt=[1, 2**32])
 
 
