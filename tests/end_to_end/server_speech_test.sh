@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# A speech model's server.
+# shellcheck source=tests/end_to_end/common.sh
+source "$(dirname "$0")/common.sh"
+
+dia=$root/tests/fixtures/dia
+"$moecc" "$dia/model" --codec "$dia/codec" -o model
+python3 -B -W ignore::DeprecationWarning "$root/tests/end_to_end/server_speech.py" ./model
