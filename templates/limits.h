@@ -20,12 +20,12 @@ INLINE void peak_spin(OperandKind kind, float *buffer) {
     UNROLLED for (int i = 0; i < PEAK_CHAINS; i++) vec_store(buffer + i * LANES, sums[i]);
 }
 
-INLINE void memory_read(const uint8_t *bytes, size_t count, float *buffer) {
+INLINE void memory_read(const uint8_t *bytes, size_t count, size_t streams, float *buffer) {
     Bits sum = 0;
-    for (size_t at = 0; at < count / READ_STREAMS; at += VECTOR_BYTES)
-        UNROLLED for (size_t stream = 0; stream < READ_STREAMS; stream++) {
-            __builtin_prefetch(bytes + stream * (count / READ_STREAMS) + at + 32 * VECTOR_BYTES);
-            sum ^= bits_load(bytes + stream * (count / READ_STREAMS) + at);
+    for (size_t at = 0; at < count / streams; at += VECTOR_BYTES)
+        UNROLLED for (size_t stream = 0; stream < streams; stream++) {
+            __builtin_prefetch(bytes + stream * (count / streams) + at + 32 * VECTOR_BYTES);
+            sum ^= bits_load(bytes + stream * (count / streams) + at);
         }
     bits_store(buffer, sum);
 }
@@ -57,7 +57,10 @@ SHARED void limits_measure(MoeThread *thread) {
         rate_keep(thread, &limits->operations_per_second[1], 4 * multiplies, &start);
         peak_spin(OPERAND_INT8, buffer);
         rate_keep(thread, &limits->operations_per_second[2], 8 * multiplies, &start);
-        memory_read((const uint8_t *)words, share * sizeof *words, buffer);
+        // Some machines are quickest on one stream, and some on several.
+        memory_read((const uint8_t *)words, share * sizeof *words, 1, buffer);
+        rate_keep(thread, &limits->bytes_per_second, (double)(share * sizeof *words), &start);
+        memory_read((const uint8_t *)words, share * sizeof *words, READ_STREAMS, buffer);
         rate_keep(thread, &limits->bytes_per_second, (double)(share * sizeof *words), &start);
     }
 }

@@ -19,6 +19,9 @@ typedef struct {
 // Tasks for each thread, so that one that is ahead finds some left to help with.
 enum { TASKS_PER_THREAD = 4 };
 
+// As a unit of spans: the least that the format allows.
+enum { ANY_OUTPUTS = 0 };
+
 INLINE unsigned linear_operand(const LinearShape *shape) {
     return shape->multiply ? format_operand(shape->format) : 0;
 }
@@ -51,11 +54,14 @@ typedef struct {
 // `unit` divides a span. `independent` counts the batches that different threads can take.
 SHARED Tasks tasks_plan(const MoeThread *thread, const LinearShape *shape, const Routing *routing, int unit,
                         int independent) {
-    // Transposed storage reads long runs only if spans are wide.
-    bool wide = shape->input_stride > 1 && routing->most_rows <= TILE_ROWS;
+    // With few rows, memory sets the pace, and it is quickest on long runs: one task for each thread.
+    bool few = routing->most_rows <= TILE_ROWS,
+         wide = few && (shape->input_stride > 1 || independent < routing->batch_count);
     int wanted =
         divide_up(int_max(1, thread->member.size) * (wide ? 1 : TASKS_PER_THREAD), int_max(1, independent));
     int widest = wide ? 16 * GROUP : GROUP;
+    if (unit == ANY_OUTPUTS)
+        unit = few && !format_is_packed(shape->format) ? LANES : PANEL;
     int span = int_min(widest, round_up(divide_up(shape->outputs, wanted), unit));
     int spans = divide_up(shape->outputs, span);
     return (Tasks){routing->batches, shape->outputs, span, spans, spans * routing->batch_count};
@@ -121,7 +127,7 @@ SHARED Rows linear_project(MoeThread *thread, const LinearShape *shape, const Li
                            Operands inputs, const Routing *routing) {
     Rows outputs = rows_take(thread, routing->slots, shape->outputs);
     Linear linear = {shape, weights, inputs, routing->rows};
-    Tasks tasks = tasks_plan(thread, shape, routing, PANEL, routing->batch_count);
+    Tasks tasks = tasks_plan(thread, shape, routing, ANY_OUTPUTS, routing->batch_count);
     TEAM_FOR (thread, number, tasks.count) {
         Task task = task_numbered(&tasks, number);
         task_multiply(thread, &linear, task,
@@ -143,7 +149,7 @@ typedef struct {
 SHARED void linear_mix(MoeThread *thread, const LinearShape *shape, const LinearWeights *weights,
                        Operands slots, const Routing *routing, Target target) {
     Linear linear = {shape, weights, slots, NULL};
-    Tasks tasks = tasks_plan(thread, shape, routing, PANEL, 1);
+    Tasks tasks = tasks_plan(thread, shape, routing, ANY_OUTPUTS, 1);
     TEAM_FOR (thread, span, tasks.spans) {
         for (int batch = 0; batch < routing->batch_count; batch++) {
             Task task = task_at(&tasks, batch, span);

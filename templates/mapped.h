@@ -4,8 +4,25 @@
 
 #include "templates/stored.h"
 
-// Two strips at a time, so that one sum's latency hides behind the other's.
-enum { BAND = 2 * LANES };
+// Memory is quickest when it is read in long runs, one at a time, but a square takes a little of each of
+// many stored rows. So the next window of rows is prefetched run by run while this one is used.
+enum { RUN_BYTES = 2048, FETCH_BYTES = 4 * VECTOR_BYTES };
+
+typedef struct {
+    const uint8_t *at;
+    int64_t stride, run, left;
+} Window;
+
+INLINE void window_fetch(Window *window, int bytes) {
+    UNROLLED for (int done = 0; done < bytes; done += FETCH_BYTES) {
+        UNROLLED for (int line = 0; line < FETCH_BYTES; line += VECTOR_BYTES)
+            __builtin_prefetch(window->at + line);
+        window->left -= FETCH_BYTES;
+        bool ended = window->left <= 0;
+        window->at += FETCH_BYTES + (ended ? window->stride - window->run : 0);
+        window->left += ended ? window->run : 0;
+    }
+}
 
 // The stored bytes of the `outputs` that follow those from `output` on, to fetch in order meanwhile.
 INLINE const uint8_t *outputs_ahead(Format format, const Product *product, int output, int outputs) {
@@ -29,24 +46,46 @@ INLINE void square_multiply(Format format, const Product *product, int output, i
     }
 }
 
-INLINE void few_rows_multiply(Format format, bool transposed, const Product *product,
-                              const Product *original) {
+INLINE void square_use(Format format, bool transposed, const Product *product, const Product *original,
+                       int output, int input, Window *next) {
+    Bits steps[LANES];
+    window_fetch(next, (int)stored_bytes(format, LANES * square_inputs(format)));
+    square_load(format, transposed, product, original, output, input, 0, steps);
+    square_multiply(format, product, output, input, steps);
+}
+
+// A window is a strip's outputs by a run of inputs. Runs are even, so each window has time to fetch the next.
+INLINE void strips_multiply(Format format, const Product *product, const Product *original) {
     const LinearShape *shape = product->shape;
-    int band = transposed ? product->end - product->first : BAND,
-        squares = divide_up(shape->inputs, square_inputs(format));
-    int prefetches = (int)stored_bytes(format, LANES * square_inputs(format)) / VECTOR_BYTES;
-    int64_t pace = stored_bytes(format, LANES * shape->output_stride) / (squares * prefetches);
-    int64_t next_square = stored_bytes(format, square_inputs(format) * shape->input_stride);
-    ROLLED for (int first = product->first; first < product->end; first += band) {
-        const uint8_t *ahead = outputs_ahead(format, product, first, band);
-        ROLLED for (int input = 0; input < shape->inputs; input += square_inputs(format))
-            ROLLED for (int output = first; output < int_min(first + band, product->end); output += LANES) {
-            Bits steps[LANES];
-            if (!transposed)
-                UNROLLED for (int i = 0; i < prefetches; i++, ahead += pace) line_prefetch(ahead);
-            square_load(format, transposed, product, original, output, input, next_square, steps);
-            square_multiply(format, product, output, input, steps);
-        }
+    int runs = int_max(1, (int)stored_bytes(format, shape->inputs) / RUN_BYTES);
+    int run = round_up(divide_up(shape->inputs, runs), square_inputs(format));
+    int64_t stride = stored_bytes(format, shape->output_stride), run_bytes = stored_bytes(format, run);
+    ROLLED for (int output = product->first; output < product->end; output += LANES)
+        ROLLED for (int first = 0; first < shape->inputs; first += run) {
+        const uint8_t *ahead = first + run < shape->inputs
+                                   ? product->matrix + output * stride + stored_bytes(format, first + run)
+                                   : outputs_ahead(format, product, output, LANES);
+        Window next = {ahead, stride, run_bytes, run_bytes};
+        ROLLED for (int input = first; input < int_min(first + run, shape->inputs);
+                    input += square_inputs(format))
+            square_use(format, false, product, original, output, input, &next);
+    }
+}
+
+// A window is a square's inputs by all of the product's outputs.
+INLINE void strips_multiply_transposed(Format format, const Product *product, const Product *original) {
+    const LinearShape *shape = product->shape;
+    int64_t stride = stored_bytes(format, shape->input_stride),
+            run_bytes = stored_bytes(format, (product->end - product->first) * shape->output_stride);
+    const uint8_t *start = product->matrix + stored_bytes(format, product->first * shape->output_stride);
+    ROLLED for (int input = 0, following = square_inputs(format); input < shape->inputs;
+                input = following, following += square_inputs(format)) {
+        Window next = {following < shape->inputs ? start + following * stride
+                       : product->next           ? product->next
+                                                 : start,
+                       stride, run_bytes, run_bytes};
+        ROLLED for (int output = product->first; output < product->end; output += LANES)
+            square_use(format, true, product, original, output, input, &next);
     }
 }
 
@@ -73,7 +112,7 @@ INLINE void many_rows_multiply(Format format, bool transposed, const Product *pr
                 Bits steps[LANES];
                 if (!transposed)
                     UNROLLED for (int i = 0; i < LANES / 2; i++, piece.ahead += 2 * pace)
-                        line_prefetch(piece.ahead);
+                        __builtin_prefetch(piece.ahead);
                 square_load(format, transposed, product, original, output + strip * LANES,
                             input + square * square_inputs(format), next_panel, steps);
                 UNROLLED for (int step = 0; step < LANES; step++) bits_store(
@@ -94,10 +133,12 @@ INLINE void mapped_multiply(Format format, bool transposed, const Product *origi
     const LinearShape shape = *original->shape;
     Product product = *original;
     product.shape = &shape;
-    if (product.count <= TILE_ROWS)
-        few_rows_multiply(format, transposed, &product, original);
-    else
+    if (product.count > TILE_ROWS)
         many_rows_multiply(format, transposed, &product, original);
+    else if (transposed)
+        strips_multiply_transposed(format, &product, original);
+    else
+        strips_multiply(format, &product, original);
 }
 
 #define MAPPED_MULTIPLY(name, format, transposed)     \

@@ -14,7 +14,7 @@ INLINE void piece_unpack(Format format, Piece *piece, uint8_t *unpacked) {
     ROLLED for (size_t step = 0; step < (size_t)packed.steps; step += (size_t)run_steps)
         UNROLLED for (int strip = 0; strip < STRIPS; strip++, fetched += pace) {
         Bits run[4];
-        line_prefetch(packed.ahead + fetched);
+        __builtin_prefetch(packed.ahead + fetched);
         UNROLLED for (int within = 0; within < run_steps; within++) run[within] =
             step_load(format, &packed, step, within, strip);
         UNROLLED for (int within = 0; within < run_steps; within++)

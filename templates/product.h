@@ -19,7 +19,7 @@ typedef struct {
 struct Product {
     const LinearShape *shape;
     const uint8_t *matrix, *scales; // For q4, `scales` are its tables.
-    int first, end;                 // Outputs; `first` starts a panel.
+    int first, end; // Outputs; `first` starts a panel, or for a few rows of stored weights, a strip.
     const uint8_t *const *rows;
     int count;
     Rows sums;           // From column 0, written in whole vectors or whole panels.

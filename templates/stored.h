@@ -73,7 +73,8 @@ INLINE void square_load_by_input(Format format, const Product *product, int outp
     UNROLLED for (int step = 0; step < LANES; step++) {
         Bits runs[2];
         UNROLLED for (int i = 0; i < per_step; i++, address += stride) {
-            line_prefetch(address + ahead);
+            if (ahead)
+                __builtin_prefetch(address + ahead);
             Vec run = run_load(format, address);
             if (spacing == 2)
                 run = vec_evens(run, run_load(format, address + stored_bytes(format, LANES)));

@@ -24,10 +24,6 @@ typedef struct {
     int ahead_bytes;
 } Piece;
 
-INLINE void line_prefetch(const uint8_t *address) {
-    __builtin_prefetch(address, 0, 2);
-}
-
 // The steps that share stored bytes.
 INLINE int format_run_steps(Format format) {
     return format == FORMAT_Q6 ? 4 : format == FORMAT_Q4 ? 2 : 1;
@@ -109,18 +105,20 @@ INLINE void tile_finish(OperandKind kind, const Piece *piece, Tile tile, Vec sum
 INLINE void tile_multiply(Format format, const Piece *piece, Tile tile, const uint8_t *ahead, size_t pace) {
     OperandKind kind = format_operand(format);
     int run_steps = format_run_steps(format), vectors = run_steps * tile.strips;
-    int prefetches = tile.rows == TILE_ROWS && run_steps == 1 ? divide_up(vectors, 2)
-                     : format == FORMAT_Q4                    ? vectors / 2
-                                                              : vectors;
+    // A full tile is seldom alone, so it has time enough with half as many.
+    int prefetches =
+        tile.rows == TILE_ROWS && run_steps == 1
+            ? divide_up(vectors, 2)
+            : divide_up(vectors * slab_bytes(format), slab_bytes(run_steps > 1 ? FORMAT_Q8 : format));
     const uint8_t *inputs[TILE_ROWS];
     Vec sums[TILE_ROWS][STRIPS];
     UNROLLED for (int row = 0; row < tile.rows; row++) inputs[row] =
         piece->rows[tile.first_row + row] + piece->offset;
     tile_start(kind, piece, tile, sums);
-    size_t step = 0;
+    size_t step = 0, spacing = pace * (size_t)vectors / (size_t)prefetches;
     ROLLED do {
-        UNROLLED for (int i = 0; i < prefetches; i++, ahead += pace * (size_t)(vectors / prefetches))
-            line_prefetch(ahead);
+        UNROLLED for (int i = 0; i < prefetches; i++) __builtin_prefetch(ahead + spacing * (size_t)i);
+        ahead += pace * (size_t)vectors;
         UNROLLED for (int within = 0; within < run_steps; within++) {
             Bits weights[STRIPS];
             UNROLLED for (int strip = 0; strip < tile.strips; strip++) weights[strip] =
