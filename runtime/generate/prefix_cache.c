@@ -68,7 +68,8 @@ void moe_prefix_cache_store(MoePrefixCache *cache, const MoePrefixKey *key, cons
     for (int index = cache->count - 1; index >= 0; index--)
         if (entry_replaces(&entry, &cache->entries[index]))
             entry_free(entry_take(cache, index));
-    while (cache->count == MOE_PREFIX_CACHE_ENTRIES || cache->bytes > cache->limit - entry.bytes)
+    while (cache->count > 0 &&
+           (cache->count == MOE_PREFIX_CACHE_ENTRIES || cache->bytes > cache->limit - entry.bytes))
         entry_free(entry_take(cache, 0));
     entry_append(cache, entry);
 }

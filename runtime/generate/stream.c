@@ -64,9 +64,10 @@ static MoePrefixKey stream_key(const MoeStream *stream, int end) {
 }
 
 static void stream_save(const MoeStream *stream) {
+    if (!stream->sequence || stream->fed == stream->encoder_count)
+        return;
     MoePrefixKey key = stream_key(stream, stream->fed);
-    if (stream->sequence && key.tokens.count)
-        moe_prefix_cache_store(&stream->host->cache, &key, stream->sequence);
+    moe_prefix_cache_store(&stream->host->cache, &key, stream->sequence);
 }
 
 void moe_stream_free(MoeStream *stream) {
