@@ -7,6 +7,7 @@
 
 enum {
     KEY_BLOCK = 4 * PAGE_POSITIONS,
+    FEW_ROWS = 8,           // For each sequence; up to here, memory sets the pace.
     TILE_QUERIES = 24,      // They share each read of a key, and their scores fit the first-level cache.
     SPLIT_BYTES = 16 << 20, // For the blocks' results, when few queries must share out their keys.
 };
@@ -165,7 +166,20 @@ INLINE float scores_exponentiate(OperandKind kind, float *scores, int count, flo
     return vec_sum(sum);
 }
 
-INLINE void values_sum(const Attend *attend, const QueryTile *tile, Range keys, Rows weights, Rows results) {
+// The keys that the thread will want after those of `key`'s page: the next head's if it goes `across` the
+// heads, and otherwise the next block's, for as long as there are any.
+INLINE const uint8_t *keys_ahead(const Cache *cache, const QueryTile *tile, int key, bool across) {
+    bool next_block = key + KEY_BLOCK < tile->keys.end, next_head = tile->head + 1 < cache->heads;
+    if (across ? next_head : !next_block)
+        return cache_keys(cache, tile->span,
+                          (across ? key : int_max(tile->keys.first, key % KEY_BLOCK)) / PAGE_POSITIONS,
+                          tile->head + next_head);
+    return cache_keys(cache, tile->span, (next_block ? key + KEY_BLOCK : key) / PAGE_POSITIONS,
+                      across ? 0 : tile->head);
+}
+
+INLINE void values_sum(const Attend *attend, const QueryTile *tile, Range keys, Rows weights, Rows results,
+                       bool across) {
     const Cache *cache = &attend->cache;
     int key_bytes = (int)page_key_bytes(cache->kind, cache->key_dim),
         value_bytes = operand_value_bytes(cache->kind);
@@ -173,13 +187,8 @@ INLINE void values_sum(const Attend *attend, const QueryTile *tile, Range keys, 
     const uint8_t *rows[TILE_QUERIES];
     ROLLED for (int i = 0; i < tile->count; i++) rows[i] = (const uint8_t *)rows_at(weights, i);
     for (int key = keys.first; key < keys.end; key += PAGE_POSITIONS) {
-        // The next block's keys are fetched during this block's values; after the last, the next head's.
         const uint8_t *values = cache_keys(cache, tile->span, key / PAGE_POSITIONS, tile->head) + key_bytes;
-        const uint8_t *ahead =
-            key + KEY_BLOCK < tile->keys.end
-                ? cache_keys(cache, tile->span, (key + KEY_BLOCK) / PAGE_POSITIONS, tile->head)
-                : cache_keys(cache, tile->span, int_max(tile->keys.first, key % KEY_BLOCK) / PAGE_POSITIONS,
-                             int_min(tile->head + 1, cache->heads - 1));
+        const uint8_t *ahead = keys_ahead(cache, tile, key, across);
         ROLLED for (int panel = 0; panel < panels; panel++) piece_multiply(
             cache->kind,
             &(Piece){.weights = values + panel * value_panel_bytes(cache),
@@ -211,7 +220,7 @@ INLINE void block_attend(const MoeThread *thread, const Attend *attend, const Qu
         summary[1] =
             scores_exponentiate(attend->cache.kind, rows_at(scores, i), keys.end - keys.first, summary[0]);
     }
-    values_sum(attend, tile, keys, scores, results);
+    values_sum(attend, tile, keys, scores, results, attended.blocks > 1);
     ROLLED for (int i = 0; i < tile->count; i++) result_merge(
         attend, rows_at(attended.results, tile->numbers[i] * attended.blocks + slot), rows_at(results, i));
 }
@@ -241,14 +250,15 @@ INLINE Attended attend_run(MoeThread *thread, const Attend *attend) {
     bool fits =
         (size_t)queries * (size_t)blocks * (size_t)rows_stride(attend->cache.value_dim) * sizeof(float) <=
         SPLIT_BYTES;
-    bool split =
-        fits && (thread_is_planning(thread) || (thread->member.size > 1 && tiles < 8 * thread->member.size));
+    bool decoding = thread->rows <= FEW_ROWS * step->span_count;
+    bool split = fits && (thread_is_planning(thread) || decoding || tiles < 8 * thread->member.size);
     Attended attended = {.blocks = split ? blocks : 1};
     attended.results = rows_take(thread, queries * attended.blocks, attend->cache.value_dim);
     TEAM_FOR (thread, task, tiles * attended.blocks) {
         QueryTile tile;
-        tile_find(thread, attend, task / attended.blocks, &tile);
-        int slot = task % attended.blocks, first = tile.keys.first / KEY_BLOCK + slot;
+        // A page's heads lie side by side, so taking them in turn reads memory in long runs.
+        tile_find(thread, attend, task % tiles, &tile);
+        int slot = task / tiles, first = tile.keys.first / KEY_BLOCK + slot;
         ROLLED for (int i = 0; i < tile.count; i++)
             result_clear(attend, rows_at(attended.results, tile.numbers[i] * attended.blocks + slot));
         for (int block = first; block < (split ? first + 1 : divide_up(tile.keys.end, KEY_BLOCK)); block++)

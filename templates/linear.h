@@ -59,7 +59,7 @@ SHARED Tasks tasks_plan(const MoeThread *thread, const LinearShape *shape, const
          wide = few && (shape->input_stride > 1 || independent < routing->batch_count);
     int wanted =
         divide_up(int_max(1, thread->member.size) * (wide ? 1 : TASKS_PER_THREAD), int_max(1, independent));
-    int widest = wide ? 16 * GROUP : GROUP;
+    int widest = few ? 16 * GROUP : GROUP;
     if (unit == ANY_OUTPUTS)
         unit = few && !format_is_packed(shape->format) ? LANES : PANEL;
     int span = int_min(widest, round_up(divide_up(shape->outputs, wanted), unit));
