@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum { MAX_REPETITIONS = 1000, MAX_BATCH = 1024, MAX_FRAMES = 1 << 16, WARM_UP_STEPS = 4 };
+enum { MAX_REPETITIONS = 1000, MAX_BATCH = 1024, MAX_FRAMES = 1 << 16 };
 
 typedef struct {
     int prompt, steps, depth, batch, frames, repetitions;
@@ -110,7 +110,7 @@ static MoeStatus audio_time(Bench *bench, double *rate) {
     return status;
 }
 
-// Round -1 is the warm-up.
+// Round -1 is the warm-up. It is a whole round, since each token maps only the experts that it reads.
 static void profile_switch(Bench *bench, int round, MoeProfile *profile) {
     moe_profile_attach(bench->call->model, bench->size.profile && round >= 0 ? profile : NULL);
 }
@@ -127,8 +127,7 @@ static MoeStatus rounds_run(Bench *bench) {
             MOE_TRY(prefill_time(bench, &bench->prefill_rates[MAX(round, 0)]));
         profile_switch(bench, round, &bench->decode_profile);
         if (size->steps)
-            MOE_TRY(decode_time(bench, round < 0 ? MIN(size->steps, WARM_UP_STEPS) : size->steps,
-                                &bench->decode_rates[MAX(round, 0)]));
+            MOE_TRY(decode_time(bench, size->steps, &bench->decode_rates[MAX(round, 0)]));
         if (size->frames)
             MOE_TRY(audio_time(bench, &bench->audio_rates[MAX(round, 0)]));
         moe_progress_update(&bench->progress, round + 2, size->repetitions + 1);
