@@ -87,10 +87,10 @@ static void shard_add(Checkpoint *checkpoint, const char *source, const char *na
 
 static void indexed_shards_read(Checkpoint *checkpoint, const char *path) {
     const cJSON *map = index_read(path), *entry;
-    const char **names = NULL;
+    const char **names = NEW_ARRAY(const char *, cJSON_GetArraySize(map));
     int count = 0, distinct = 0;
     cJSON_ArrayForEach (entry, map)
-        APPEND(names, count, entry->valuestring);
+        names[count++] = entry->valuestring;
     qsort(names, (size_t)count, sizeof *names, text_compare);
     for (int i = 0; i < count; i++)
         if (!distinct || !text_equals(names[i], names[distinct - 1]))

@@ -43,11 +43,10 @@ static void heads_check(const Reader *reader, Node scope, const Attention *atten
 // Shapes give the product of heads and their size, so the config must give one of the two.
 static void heads_read(const Reader *reader, Node scope, HeadKeys keys, Attention *attention) {
     const Config *config = &reader->config;
-    int head_dim = config_integer(config, keys.head_dim, config->names_only ? UNKNOWN_SIZE : 0);
-    int heads = config_integer(config, keys.heads, head_dim ? 0 : REQUIRED);
+    int head_dim = config_integer(config, keys.head_dim, 0);
     int width = weight_extent(reader, scope, ROLE_OUTPUT, -1);
-    attention->heads = heads ? heads : width / head_dim;
-    attention->head_dim = attention->value_dim = head_dim ? head_dim : width / heads;
+    attention->heads = config_integer(config, keys.heads, head_dim ? width / head_dim : REQUIRED);
+    attention->head_dim = attention->value_dim = head_dim ? head_dim : width / attention->heads;
     attention->kv_heads = config_integer(config, keys.kv_heads, 0);
     if (!attention->kv_heads)
         attention->kv_heads = attention->head_dim && weight_find(reader, scope, ROLE_KEY)

@@ -96,6 +96,13 @@ static Spout spout_read(const Reader *reader, Node body, const Stack *decoder) {
     if (!width)
         return (Spout){0};
     Spout spout = {NEW_ARRAY(Linear, SPOUT_STEPS), SPOUT_STEPS};
+    for (int i = 0; i < decoder->layer_count && !reader->config.names_only; i++) {
+        const Block *block = decoder->layers[i].blocks;
+        if (block->kind != BLOCK_ATTENTION || block->attention.latent.rank ||
+            block->attention.key.outputs != reader->hidden)
+            config_refuse(&reader->config, KEY_SPOUT_WIDTH,
+                          "a spout needs plain attention, as wide as the model, in every layer");
+    }
     int64_t cached = (int64_t)decoder->layer_count * 2 * reader->hidden;
     for (int step = 0; step < SPOUT_STEPS; step++)
         spout.steps[step] = linear_take(reader, node_item(scope, SPOUT_ITEMS_PER_STEP * step), ROLE_WEIGHT,

@@ -7,7 +7,7 @@ void *allocate(size_t count, size_t size);
 
 #define NEW(type) ((type *)allocate(1, sizeof(type)))
 #define NEW_ARRAY(type, count) ((type *)allocate((size_t)(count), sizeof(type)))
-#define LENGTH_OF(array) ((int)(sizeof(array) / sizeof *(array)))
+#define LENGTH_OF(array) ((int)(sizeof(array) / sizeof(__typeof__(*(array)))))
 
 // Returns `items`, or a copy of it, with room for one more. The array must have grown only this way.
 void *array_grow(void *items, size_t count, size_t size);
