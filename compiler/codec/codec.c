@@ -172,7 +172,7 @@ static void layers_read(CodecReader *reader) {
     for (int block = 0; block < blocks; block++)
         block_read(reader, text_format("decoder.block.%d", block),
                    json_integer_within(checkpoint->config_path, "each of downsampling_ratios",
-                                       cJSON_GetArrayItem(ratios, blocks - 1 - block), 1, MOST_SIZE));
+                                       cJSON_GetArrayItem(ratios, blocks - 1 - block), 2, MOST_SIZE));
 
     CodecLayer last = {CODEC_OUTPUT, .name = "decoder.conv2"};
     last.filter =

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from reference import PREFIX_MODEL, model_load, model_type
+from reference import PREFIX_MODEL, Model, model_load, model_type
 
 
 @dataclass
@@ -32,7 +32,7 @@ def rate_of(amount: float, work: Callable[[], object]) -> float:
     return amount / (time.perf_counter() - started)
 
 
-def text_contests(model: Any, kind: str, options: argparse.Namespace) -> list[Contest]:
+def text_contests(model: Model, kind: str, options: argparse.Namespace) -> list[Contest]:
     def tokens(count: int) -> torch.Tensor:
         return torch.randint(model.config.vocab_size, (1, count))
 
@@ -65,7 +65,7 @@ def text_contests(model: Any, kind: str, options: argparse.Namespace) -> list[Co
     ]
 
 
-def frame_contests(model: Any, options: argparse.Namespace) -> list[Contest]:
+def frame_contests(model: Model, options: argparse.Namespace) -> list[Contest]:
     decoder = model.config.decoder_config
 
     def decode(work: dict[str, Any]) -> float:
@@ -85,7 +85,7 @@ def frame_contests(model: Any, options: argparse.Namespace) -> list[Contest]:
     return [Contest(f"decode {options.steps}, frames", flags, "decode_tokens_per_second", decode)]
 
 
-def codec_contests(model: Any, options: argparse.Namespace) -> list[Contest]:
+def codec_contests(model: Model, options: argparse.Namespace) -> list[Contest]:
     config = model.config
     seconds = options.frames * config.hop_length / config.sampling_rate
     codes = torch.randint(config.codebook_size, (1, config.n_codebooks, options.frames))

@@ -5,13 +5,14 @@ import json
 import subprocess
 import tempfile
 import wave
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy
 import torch
 import transformers
-from reference import PREFIX_MODEL, model_load, model_type
+from reference import PREFIX_MODEL, Model, model_load, model_type
 
 SCRIPT = "[S1] The ferry leaves at noon. [S2] Then we have time for café!"
 
@@ -28,7 +29,20 @@ def errors_of(got: numpy.ndarray, wanted: numpy.ndarray) -> numpy.ndarray:
     return numpy.asarray(numpy.linalg.norm(got - wanted, axis=1) / numpy.linalg.norm(wanted, axis=1))
 
 
-def logits_compare(model: Any, options: argparse.Namespace, scratch: Path) -> None:
+@contextmanager
+def rounding_changed(model: Model) -> Iterator[None]:
+    """Moves linear layers' outputs by about one unit in the last place, to show what a model amplifies."""
+    hooks = [
+        layer.register_forward_hook(lambda _, __, output: output * (1 + 2**-23 * torch.randn_like(output)))
+        for layer in model.modules()
+        if isinstance(layer, torch.nn.Linear)
+    ]
+    yield
+    for hook in hooks:
+        hook.remove()
+
+
+def logits_compare(model: Model, options: argparse.Namespace, scratch: Path) -> None:
     kind, count = model_type(options.checkpoint), options.positions
     if kind == "dia":
         decoder = model.config.decoder_config
@@ -40,17 +54,22 @@ def logits_compare(model: Any, options: argparse.Namespace, scratch: Path) -> No
         inputs = {"input_ids": torch.randint(model.config.vocab_size, (count,))}
     if kind == PREFIX_MODEL:
         inputs["token_type_ids"] = (torch.arange(count) < count // 3).long()
-    logits = model(**{name: value[None] for name, value in inputs.items()}, use_cache=False).logits
-    wanted = logits.transpose(0, 1) if kind == "dia" else logits[0]  # Channels come as a batch.
+
+    def reference() -> numpy.ndarray:
+        logits = model(**{name: value[None] for name, value in inputs.items()}, use_cache=False).logits
+        return numpy.asarray(logits.transpose(0, 1) if kind == "dia" else logits[0])  # Channels are a batch.
+
+    wanted = reference()
     (scratch / "input.json").write_text(json.dumps({name: value.tolist() for name, value in inputs.items()}))
     run(options.program.resolve(), "logits", "--input", scratch / "input.json", "-o", scratch / "logits.npy")
-    errors = errors_of(numpy.load(scratch / "logits.npy"), wanted.numpy())
-    print(
-        f"logits of {count} positions: median row error {numpy.median(errors):.2g}, worst {errors.max():.2g}"
-    )
+    with rounding_changed(model):
+        rerounded = reference()
+    for label, got in ("moecc", numpy.load(scratch / "logits.npy")), ("transformers, rerounded", rerounded):
+        errors = errors_of(got, wanted)
+        print(f"logits of {label}: median row error {numpy.median(errors):.2g}, worst {errors.max():.2g}")
 
 
-def speech_compare(model: Any, options: argparse.Namespace, scratch: Path) -> None:
+def speech_compare(model: Model, options: argparse.Namespace, scratch: Path) -> None:
     decoder = model.config.decoder_config
     stream = {name: getattr(decoder, name) for name in ("bos_token_id", "pad_token_id")}
     stream["delay_pattern"] = model.config.delay_pattern

@@ -123,6 +123,7 @@ class Generate(Case):
             words = "generate", "--input", folder / "input.json", "-n", len(greedy), "--temperature", 0
             self.assertEqual(list(map(int, run(*words, program=name).split())), greedy)
             self.refuses(1, "tokenizer.*--input", "generate", PROMPT, program=name)
+        self.refuses(1, "use `generate`", "speak", "Hello", "-o", "-")
         self.refuses(1, "speak", "generate", "--input", TESTS / "fixtures/dia/input.json", program="dia")
         self.refuses(1, "prefix attention", "generate", PROMPT, "--prefix", "x")
 

@@ -37,6 +37,17 @@ greedy_text() {
     "$@" generate "$greedy_prompt" --temperature 0 --max-tokens "$greedy_tokens"
 }
 
+# checked_program_build CHECK NAME CHECKPOINT [FLAG...]: links a model with CHECK.c, which has the main function.
+checked_program_build() {
+    local compile_flags link_flags
+    read -ra compile_flags < <(PKG_CONFIG_PATH=${moecc%/*} pkg-config --cflags moecc cmocka)
+    read -ra link_flags < <(PKG_CONFIG_PATH=${moecc%/*} pkg-config --libs moecc cmocka)
+    [[ -f $1.o ]] || clang -g -Wall -Wextra -Werror "${compile_flags[@]}" -c "$root/tests/end_to_end/$1.c"
+    "$moecc" "${@:3}" -o "$2.c"
+    clang -O1 -march=native "${compile_flags[@]}" "$2.c" "$1.o" "${link_flags[@]}" -o "$2" \
+        -Wl,--wrap={malloc,calloc,realloc,reallocarray,aligned_alloc,strdup}
+}
+
 # byte_flip FILE OFFSET
 byte_flip() {
     local byte

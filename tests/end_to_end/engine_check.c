@@ -1,9 +1,9 @@
 // The generation engine through the C API, on whichever model it is linked with. With any argument but
 // `check`, this is the model's usual program, so that one build serves the commands' tests too.
+#include "allocations.h"
 #include "runtime/commands/command.h"
 #include "runtime/generate/random.h"
 
-#include <errno.h>
 #include <jansson.h>
 #include <math.h>
 #include <moecc.h>
@@ -15,27 +15,6 @@
 #include <cmocka.h>
 
 enum { REQUESTS = 12, MAX_PROMPT = 48, MAX_ANSWER = 32, CHUNK = 8 };
-
-// The linker's --wrap sends the runtime's allocations here. The one that counts this down to 0 fails.
-static long allocations_left;
-
-static bool allocation_fails(void) {
-    bool fails = allocations_left && !--allocations_left;
-    errno = fails ? ENOMEM : errno;
-    return fails;
-}
-
-#define WRAP(name, parameters, arguments)                           \
-    void *__real_##name parameters;                                 \
-    void *__wrap_##name parameters {                                \
-        return allocation_fails() ? NULL : __real_##name arguments; \
-    }
-WRAP(malloc, (size_t size), (size))
-WRAP(calloc, (size_t count, size_t size), (count, size))
-WRAP(realloc, (void *old, size_t size), (old, size))
-WRAP(reallocarray, (void *old, size_t count, size_t size), (old, count, size))
-WRAP(aligned_alloc, (size_t alignment, size_t size), (alignment, size))
-WRAP(strdup, (const char *text), (text))
 
 typedef struct {
     int32_t tokens[MAX_ANSWER];

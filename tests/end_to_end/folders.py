@@ -12,6 +12,8 @@ import unittest
 import zipfile
 from pathlib import Path
 
+from tensor_files import tensors_read, tensors_write
+
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 INDEX = "model.safetensors.index.json"
 
@@ -19,25 +21,6 @@ INDEX = "model.safetensors.index.json"
 def moecc(*arguments, **environment):
     command = [os.environ["MOECC"], *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, check=False)
-
-
-def tensors_read(path):
-    data = path.read_bytes()
-    start = 8 + int.from_bytes(data[:8], "little")
-    entries = json.loads(data[8:start])
-    entries.pop("__metadata__", None)
-    return {
-        name: (entry["dtype"], entry["shape"], data[start:][slice(*entry["data_offsets"])])
-        for name, entry in entries.items()
-    }
-
-
-def tensors_write(path, tensors):
-    header, end = {}, 0
-    for name, (dtype, shape, data) in tensors.items():
-        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [end, end := end + len(data)]}
-    text = json.dumps(header).encode()
-    path.write_bytes(struct.pack("<Q", len(text)) + text + b"".join(data for _, _, data in tensors.values()))
 
 
 def zeros(*shape):

@@ -3,16 +3,8 @@
 # shellcheck source=tests/end_to_end/common.sh
 source "$(dirname "$0")/common.sh"
 
-export PKG_CONFIG_PATH=${moecc%/*}
-read -ra compile_flags < <(pkg-config --cflags moecc cmocka)
-read -ra link_flags < <(pkg-config --libs moecc cmocka)
-clang -g -Wall -Wextra -Werror "${compile_flags[@]}" -c "$root/tests/end_to_end/engine_check.c"
-
-# program_build NAME CHECKPOINT [FLAG...]
 program_build() {
-    "$moecc" "${@:2}" -o "$1.c"
-    clang -O1 -march=native "${compile_flags[@]}" "$1.c" engine_check.o "${link_flags[@]}" -o "$1" \
-        -Wl,--wrap={malloc,calloc,realloc,reallocarray,aligned_alloc,strdup}
+    checked_program_build engine_check "$@"
 }
 
 program_build text "$example"
