@@ -10,6 +10,7 @@
 #include "runtime/system/limits.h"
 
 #include <errno.h>
+#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -140,9 +141,10 @@ static uint64_t file_hash(const char *path, XXH3_state_t *state, char *buffer) {
 
 void pack_weights(Plan *plan, const char *path) {
     WeightFile *packed = &plan->files[plan->shard_count];
-    Writer writer = {output_open(path),        packed->name,
-                     XXH3_createState(),       .total = packed->bytes,
-                     .started = moe_seconds(), .cores = moe_cores_available()};
+    Writer writer = {
+        output_open(path),        packed->name,
+        XXH3_createState(),       .total = packed->bytes,
+        .started = moe_seconds(), .cores = int_min(moe_cores_available(), omp_get_max_threads())};
     if (!writer.digest)
         fail("out of memory");
     char *buffer = allocate(WRITE_BYTES, 1);

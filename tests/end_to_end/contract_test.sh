@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# The same bits at any thread count, chunk, batch and history, for each kind of state and format of weights.
+# shellcheck source=tests/end_to_end/common.sh
+source "$(dirname "$0")/common.sh"
+
+export PKG_CONFIG_PATH=${moecc%/*}
+read -ra compile_flags < <(pkg-config --cflags moecc cmocka)
+read -ra link_flags < <(pkg-config --libs moecc cmocka)
+clang -g -Wall -Wextra -Werror "${compile_flags[@]}" -c "$root/tests/end_to_end/contract_check.c"
+
+# contract_holds CHECKPOINT [FLAG...]
+contract_holds() {
+    "$moecc" "$@" -o model.c
+    clang -O1 -march=native -Wall -Wextra -Werror "${compile_flags[@]}" model.c contract_check.o "${link_flags[@]}" -o model
+    ./model
+}
+
+contract_holds "$example" --quant q4
+contract_holds "$root/tests/fixtures/qwen3.5-moe/model" --quant q8
+contract_holds "$root/tests/fixtures/gpt-oss-mxfp4/model"
+contract_holds "$root/tests/fixtures/deepseek-fp8/model" --quant q6
+contract_holds "$root/tests/fixtures/gptsan/model"
+contract_holds "$root/tests/fixtures/switch/model" --quant bf16

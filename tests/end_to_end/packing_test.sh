@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# Packed weights: how close each format stays on a trained model, and what the packer refuses.
+# shellcheck source=tests/end_to_end/common.sh
+source "$(dirname "$0")/common.sh"
+
+"$moecc" "$example" -o mapped
+./mapped generate "$greedy_prompt" --seed 1 --max-tokens 400 >text.txt
+./mapped perplexity --file text.txt -o reference.npy
+
+# stays_within QUANT LIMIT: of the mean KL divergence from the unquantised program.
+stays_within() {
+    "$moecc" "$example" --quant "$1" -o "$1"
+    "./$1" perplexity --file text.txt --against reference.npy --json |
+        python3 -c "import json, sys; kl = json.load(sys.stdin)['kl_divergence']; assert kl <= $2, kl; print(kl)"
+}
+stays_within q8 0.002
+stays_within q4 0.05
+
+# The packed file is valid safetensors: its tensors tile the rest of the file.
+python3 - q4.weights <<'PYTHON'
+import json, pathlib, struct, sys
+data = pathlib.Path(sys.argv[1]).read_bytes()
+start = 8 + struct.unpack("<Q", data[:8])[0]
+header = json.loads(data[8:start])
+assert header.pop("__metadata__")["format_version"] == "1"
+end = 0
+for entry in header.values():
+    assert entry["data_offsets"] == [end, end + entry["shape"][0] * entry["shape"][1]], entry
+    end = entry["data_offsets"][1]
+assert start + end == len(data)
+PYTHON
+
+# value_plant FOLDER BYTES: a copy of the example whose last expert weight is those bf16 bytes. Prints its name.
+value_plant() {
+    cp -r "$example" "$1"
+    python3 - "$1/model.safetensors" "$2" <<'PYTHON'
+import json, pathlib, struct, sys
+path = pathlib.Path(sys.argv[1])
+data = bytearray(path.read_bytes())
+start = 8 + struct.unpack("<Q", data[:8])[0]
+name, entry = max((name, entry) for name, entry in json.loads(data[8:start]).items() if len(entry.get("shape", [])) == 3)
+end = start + entry["data_offsets"][1]
+data[end - 2 : end] = bytes.fromhex(sys.argv[2])
+path.write_bytes(data)
+print(name)
+PYTHON
+}
+mkdir empty
+for bytes in c07f 80ff; do
+    tensor=$(value_plant "bad-$bytes" $bytes)
+    refuses 1 "$tensor holds NaN or infinite" "$moecc" "bad-$bytes" --quant q8 -o empty/model.c
+done
+
+# A limit on the size of files stands in for a full disk.
+disk_fill() (
+    trap '' XFSZ
+    ulimit -f 500
+    "$moecc" "$example" --quant q8 -o empty/model.c
+)
+refuses 1 "model.weights" disk_fill
+[[ -z $(ls -A empty) ]] || fail "a failed build left files: $(ls -A empty)"
+
+# Weights of the same size and shapes, which differ in one value, are another build's.
+value_plant other 8040 >/dev/null
+"$moecc" other --quant q8 -o other/q8.c
+refuses 1 "q8.weights" ./q8 generate "$greedy_prompt" --weights other
