@@ -105,7 +105,6 @@ void speech_emit(FILE *out, const Speech *speech) {
     initialiser_add_int(&values, "start_token", speech->start_token);
     initialiser_add_int(&values, "end_token", speech->end_token);
     initialiser_add_int(&values, "pad_token", speech->pad_token);
-    initialiser_add_int(&values, "top_k", speech->top_k);
     initialiser_add_int(&values, "sample_rate", codec->sample_rate);
     initialiser_add_int(&values, "frame_samples", codec->frame_samples);
     initialiser_add_int(&values, "margin", codec->margin);

@@ -8,9 +8,7 @@
 #include "compiler/support/memory.h"
 #include "compiler/support/text.h"
 
-#include <limits.h>
-
-enum { DEFAULT_TOP_K = 50, MOST_DELAY = 1024 };
+enum { MOST_DELAY = 1024 };
 
 // NULL if the checkpoint lacks the file or the key.
 static const cJSON *file_member(const Checkpoint *checkpoint, const char *file, const char *key) {
@@ -78,11 +76,8 @@ Speech *speech_read(const Checkpoint *checkpoint, const Graph *graph, const char
     speech->end_token = token_read(checkpoint, "eos_token_id", 1, decoder);
     speech->start_token = token_read(checkpoint, "bos_token_id", speech->end_token + 1, decoder);
     speech->pad_token = token_read(checkpoint, "pad_token_id", speech->end_token + 1, decoder);
-    const cJSON *top_k = file_member(checkpoint, "generation_config.json", "top_k");
-    const char *path = text_format("%s/generation_config.json", checkpoint->folder), *remedy = NULL;
-    speech->top_k =
-        top_k ? int_max(0, json_integer_within(path, "top_k", top_k, -1, INT_MAX)) : DEFAULT_TOP_K;
 
+    const char *remedy = NULL;
     speech->codec = codec_find(checkpoint, codec, decoder->channels, &remedy);
     if (!speech->codec)
         fail("%s: a speech model needs an audio codec, but %s", checkpoint->folder, remedy);

@@ -10,7 +10,7 @@
 typedef struct {
     const Codec *codec;
     int *delays;
-    int longest_delay, start_token, end_token, pad_token, top_k;
+    int longest_delay, start_token, end_token, pad_token;
 } Speech;
 
 // NULL for a text model. `codec` is what --codec gave, or NULL for the one that the checkpoint names.

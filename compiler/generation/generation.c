@@ -48,15 +48,19 @@ static double number_read(Settings settings, const char *key, double absent, dou
     return value ? value->valuedouble : absent;
 }
 
+// Some checkpoints turn top-k off with -1.
+static int top_k_read(Settings settings) {
+    int top_k = (int)number_read(settings, "top_k", SAMPLING_TOP_K, -1, INT_MAX);
+    return top_k < 0 ? 0 : top_k;
+}
+
 static void sampling_read(Generation *generation, Settings settings) {
     const cJSON *samples = setting_find(settings, "do_sample");
     if (samples && !cJSON_IsBool(samples))
         fail("%s: do_sample must be true or false", settings.path);
     if (cJSON_IsTrue(samples)) {
         generation->temperature = number_read(settings, "temperature", 1, 0, 1e6);
-        // Some checkpoints turn top-k off with -1.
-        int top_k = (int)number_read(settings, "top_k", SAMPLING_TOP_K, -1, INT_MAX);
-        generation->top_k = top_k < 0 ? 0 : top_k;
+        generation->top_k = top_k_read(settings);
         double top_p = number_read(settings, "top_p", 1, 0, 1);
         generation->top_p = top_p > FLT_MIN ? top_p : FLT_MIN;
         generation->min_p = number_read(settings, "min_p", 0, 0, 1);
@@ -168,6 +172,8 @@ Generation *generation_read(const Checkpoint *checkpoint, const Graph *graph, co
 
     const Settings files[] = {own, config};
     const Stack *decoder = &graph->stacks[graph->stack_count - 1];
+    if (decoder->channels > 1) // A speech model's guidance uses it even where sampling is off.
+        generation->top_k = top_k_read(own);
     const PromptFormat *format = &graph->prompt_format;
     generation->stop_tokens = stop_tokens_read(files, decoder, format->stop_prefix, tokenizer);
     generation->encoder_start = spellings_resolve(checkpoint, tokenizer, format->encoder_start);

@@ -99,8 +99,6 @@ static MoeStatus speak_run(MoeCall *call, const void *values) {
     if (!arguments->output)
         return MOE_FAIL_USAGE(call, "give the WAV file with -o FILE, or -o - for standard output");
     MoeSpeechRequest request = moe_speech_defaults(call->program);
-    if (!moe_call_has_flag(call, "top-k"))
-        call->sampling.top_k = request.sampling.top_k;
     if (moe_call_has_flag(call, "guidance"))
         request.guidance = arguments->guidance;
     request.sampling = call->sampling;

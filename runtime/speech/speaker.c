@@ -26,10 +26,8 @@ struct MoeSpeaker {
 
 MoeSpeechRequest moe_speech_defaults(const MoeProgram *program) {
     MoeSpeechRequest request = {.sampling = moe_sampling_defaults(program), .guidance = 1};
-    if (program && program->speech) {
-        request.sampling.top_k = program->speech->top_k;
-        request.guidance = program->generation->guidance_scale > 1 ? program->generation->guidance_scale : 1;
-    }
+    if (program && program->generation->guidance_scale > 1)
+        request.guidance = program->generation->guidance_scale;
     return request;
 }
 

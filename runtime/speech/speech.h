@@ -11,7 +11,6 @@ struct MoeSpeech {
     const int *delays;
     int longest_delay;
     int32_t start_token, end_token, pad_token;
-    int top_k; // The checkpoint's. Guidance uses it even where sampling is off.
 
     int sample_rate, frame_samples;
     int margin; // A frame's samples depend on this many frames to each side.

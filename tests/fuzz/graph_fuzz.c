@@ -1,9 +1,11 @@
 // The config and graph inference. An input names a fixture, and then has one edit to it on each line:
 //   KEY=VALUE in config.json | !KEY=VALUE as --set | -KEY | ~FAMILY as --like | ? for names alone
 //   xTENSOR drops it | sTENSOR SIZE... reshapes it | nTENSOR NAME renames it. Tensors go by number.
+// The name "codec" stands for the speech fixture's codec.
 #include "compiler/checkpoint/settings.h"
 #include "compiler/checkpoint/shards.h"
 #include "compiler/checkpoint/tensor.h"
+#include "compiler/codec/speech.h"
 #include "compiler/graph/graph.h"
 #include "compiler/inspect/describe.h"
 #include "compiler/plan/plan.h"
@@ -35,7 +37,9 @@ static void edits_try(const uint8_t *bytes, size_t length) {
     const char *fixture = strsep(&rest, "\n"), *like = NULL;
     if (strchr(fixture, '/'))
         return;
-    Checkpoint *checkpoint = checkpoint_open(text_format("./fixtures/%s/model", fixture), NULL, 0);
+    bool codec = text_equals(fixture, "codec");
+    Checkpoint *checkpoint = checkpoint_open(
+        codec ? "./fixtures/dia/codec" : text_format("./fixtures/%s/model", fixture), NULL, 0);
     for (char *edit; (edit = strsep(&rest, "\n"));) {
         if (*edit == '~')
             like = edit + 1;
@@ -51,6 +55,10 @@ static void edits_try(const uint8_t *bytes, size_t length) {
     if (checkpoint->names_only)
         checkpoint->config = checkpoint->settings = settings_parse(NULL);
     tensors_sort(checkpoint);
+    if (codec) {
+        codec_plan(NEW(Plan), codec_read(checkpoint, 1 + (int)length % 3));
+        return;
+    }
     const Graph *graph = graph_survey(checkpoint, like);
     if (!checkpoint->names_only)
         plan_graph(graph, length % 2 ? QUANT_NONE : QUANT_Q8);

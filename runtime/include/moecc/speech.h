@@ -9,10 +9,10 @@ typedef struct {
     size_t length;
     const int32_t *input_ids; // Stands in for a script that is NULL.
     int input_count;
-    MoeSampling sampling; // Temperature, top_k, top_p, min_p and seed. Biases and penalties are refused.
     float guidance;       // How strongly the script steers the sound: 1 or more, and 1 is off.
     int max_tokens;       // Most frames to sample. 0: the checkpoint's own limit.
     int piece_frames;     // Frames decoded together: fewer come sooner, more cost less. 0: a default.
+    MoeSampling sampling; // Temperature, top_k, top_p, min_p and seed. Biases and penalties are refused.
 } MoeSpeechRequest;
 
 // The checkpoint's own settings with a fresh random seed, and no script.
