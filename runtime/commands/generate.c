@@ -5,6 +5,7 @@
 #include "runtime/commands/progress.h"
 #include "runtime/generate/array.h"
 #include "runtime/generate/prompt.h"
+#include "runtime/schema/schema.h"
 
 #include <inttypes.h>
 
@@ -166,11 +167,24 @@ static MoeStatus message_run(MoeCall *call, const Arguments *arguments, MoeReque
     return status;
 }
 
+// It is compiled once here, so that a fault comes with the file's name.
+static MoeStatus schema_read_file(const char *path, char **text, MoeError *error) {
+    size_t length;
+    MOE_TRY(moe_file_read_text(path, text, &length, error));
+    MoeSchema schema;
+    MoeError fault;
+    MoeStatus status = moe_schema_compile(*text, &schema, &fault);
+    moe_schema_release(&schema);
+    if (!status)
+        return MOE_OK;
+    free(*text);
+    return MOE_FAIL(error, status, "%s: %s", moe_file_name(path), fault.message);
+}
+
 // A schema is typed in place, or else names a file.
 static MoeStatus schema_read(const char *argument, char **schema, MoeError *error) {
-    size_t length;
     if (argument[strspn(argument, " \t\r\n")] != '{')
-        return moe_file_read_text(argument, schema, &length, error);
+        return schema_read_file(argument, schema, error);
     return (*schema = strdup(argument)) ? MOE_OK : MOE_FAIL_MEMORY(error);
 }
 

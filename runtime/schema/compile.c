@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <sys/param.h>
 
-enum { IMPOSSIBLE = MOE_SCHEMA_MAX_DEPTH + 1, BYTES_PER_WORK = 64 };
+enum { IMPOSSIBLE = MOE_SCHEMA_MAX_DEPTH + 1 };
 
 typedef struct {
     MoeDocument document;
@@ -63,7 +63,7 @@ static MoeStatus entry_add(Compiler *compiler, MoeSchemaEntry entry, const json_
         memmove(entry.text, entry.text + skipped, entry.length + 1);
     }
     schema->entries[schema->entry_count++] = entry;
-    return moe_document_spend(&compiler->document, 1 + entry.length / BYTES_PER_WORK);
+    return moe_document_spend_text(&compiler->document, entry.text);
 }
 
 static int entries_compare(const void *left, const void *right) {
@@ -174,11 +174,12 @@ static MoeStatus properties_add(Compiler *compiler, const MoeShape *shape, const
                                 json_t *required) {
     json_t *properties = json_object_get(source, "properties"), *names = json_object_get(source, "required");
     json_t *rest = json_object_get(source, "additionalProperties"), *member;
-    MOE_TRY(moe_document_spend(&compiler->document, json_array_size(names)));
+
     size_t index;
     json_array_foreach (names, index, member) {
         if (!json_is_string(member))
             return MOE_FAIL_SCHEMA(&compiler->document, MOE_INVALID, "\"required\" must list names");
+        MOE_TRY(moe_document_spend_text(&compiler->document, json_string_value(member)));
         if (json_object_set(required, json_string_value(member), member))
             return MOE_FAIL_MEMORY(compiler->document.error);
     }
@@ -306,6 +307,10 @@ static MoeStatus values_compile(Compiler *compiler) {
     for (; index < schema->value_count; index++) {
         int first = schema->shape_count;
         MOE_TRY(shapes_add(compiler, json_array_get(compiler->sources, index), 0));
+        if (schema->shape_count - first > MOE_SCHEMA_MAX_SHAPES)
+            return MOE_FAIL_SCHEMA(&compiler->document, MOE_UNSUPPORTED,
+                                   "a value has over %d alternatives; list constants in one \"enum\"",
+                                   MOE_SCHEMA_MAX_SHAPES);
         schema->values[index].first_shape = first;
         schema->values[index].shape_count = schema->shape_count - first;
     }

@@ -11,6 +11,7 @@ enum {
     NUMBER = MOE_TYPE_INTEGER | MOE_TYPE_FRACTION,
     SCHEMA = MOE_TYPE_OBJECT | MOE_TYPE_BOOLEAN,
     MAX_NAME_BYTES = 1024,
+    BYTES_PER_WORK = 64,
     EXCLUSION_DEPTH = 8,
 };
 
@@ -119,6 +120,10 @@ MoeStatus moe_document_spend(MoeDocument *document, size_t work) {
     return MOE_OK;
 }
 
+MoeStatus moe_document_spend_text(MoeDocument *document, const char *text) {
+    return moe_document_spend(document, 1 + (text ? strlen(text) / BYTES_PER_WORK : 0));
+}
+
 // Generators of schemas write these where they constrain nothing.
 static bool keyword_is_idle(const char *name, json_t *value) {
     if (strcmp(name, "propertyNames") == 0)
@@ -170,7 +175,7 @@ MoeStatus moe_document_resolve(MoeDocument *document, const json_t *reference, j
     if (!text || text[0] != '#' || (text[1] && text[1] != '/'))
         return MOE_FAIL_SCHEMA(document, MOE_UNSUPPORTED,
                                "\"$ref\" must point into the schema, as #/$defs/name does");
-    MOE_TRY(moe_document_spend(document, json_string_length(reference) / 64));
+    MOE_TRY(moe_document_spend_text(document, text));
     *target = document->root;
     const char *at = text + 1;
     while (*at == '/' && *target) {
@@ -204,15 +209,17 @@ static MoeStatus values_join(MoeDocument *document, const char *name, json_t *va
     bool lists = strcmp(name, "required") == 0 || strcmp(name, "allOf") == 0;
     if (!lists && strcmp(name, "properties") != 0)
         return MOE_OK;
-    MOE_TRY(moe_document_spend(document, json_array_size(value) + json_array_size(other) +
-                                             json_object_size(value) + json_object_size(other)));
+    MOE_TRY(moe_document_spend(document, json_array_size(value) + json_array_size(other)));
+    const char *key;
+    json_t *property;
+    json_object_foreach (value, key, property)
+        MOE_TRY(moe_document_spend_text(document, key));
     *joined = lists ? json_array() : json_object();
     if (lists ? json_array_extend(*joined, value) || json_array_extend(*joined, other)
               : json_object_update(*joined, value))
         return MOE_FAIL_MEMORY(document->error);
-    const char *key;
-    json_t *property;
     json_object_foreach (other, key, property) {
+        MOE_TRY(moe_document_spend_text(document, key));
         json_t *earlier = json_object_get(value, key);
         if (json_object_set_new(*joined, key,
                                 earlier ? json_pack("{s[OO]}", "allOf", earlier, property)
@@ -300,7 +307,7 @@ static bool schemas_exclude(MoeDocument *document, json_t *schema, json_t *other
         size_t index;
         json_array_foreach (required, index, name) {
             const char *key = json_string_value(name);
-            if (key && !moe_document_spend(document, 1) &&
+            if (!moe_document_spend_text(document, key) && key &&
                 schemas_exclude(document, json_object_get(json_object_get(schema, "properties"), key),
                                 json_object_get(json_object_get(other, "properties"), key), depth + 1))
                 return true;

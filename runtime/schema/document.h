@@ -25,8 +25,9 @@ typedef struct {
 #define MOE_FAIL_SCHEMA(document, status, ...) \
     MOE_FAIL((document)->error, status, "JSON schema: " __VA_ARGS__)
 
-// Counts towards MOE_SCHEMA_MAX_WORK.
+// Counts towards MOE_SCHEMA_MAX_WORK. A text costs more by its length.
 MoeStatus moe_document_spend(MoeDocument *document, size_t work);
+MoeStatus moe_document_spend_text(MoeDocument *document, const char *text);
 
 // Fails unless each keyword of this one subschema can be enforced and has a value of the right type.
 MoeStatus moe_document_check(MoeDocument *document, json_t *schema);

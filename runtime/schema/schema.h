@@ -8,6 +8,7 @@
 enum {
     MOE_SCHEMA_MAX_BYTES = 1 << 20,
     MOE_SCHEMA_MAX_WORK = 200000, // Subschemas, properties and enum values, with references followed.
+    MOE_SCHEMA_MAX_SHAPES = 4096, // Of one value. Each is tried for each token that might start it.
     MOE_SCHEMA_MAX_DEPTH = 64,    // Of the answer's nesting, and of a chain of $ref, anyOf and allOf.
     MOE_SCHEMA_UNLIMITED = INT_MAX,
     MOE_DECIMAL_ONE = 1000000000,
