@@ -24,7 +24,9 @@ class Server:
         command = [program, "serve", "--port", "0", *flags]
         self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment)
         notice = self.process.stderr.readline()
-        assert notice.startswith("Listening on http://127.0.0.1:"), notice
+        if not notice.startswith("Listening on http://127.0.0.1:"):
+            self.process.kill()
+            raise AssertionError(notice + self.process.communicate()[1])
         self.url = notice.split()[-1]
         self.port = int(self.url.removesuffix("/v1").rpartition(":")[2])
         self.log = ""
