@@ -104,10 +104,12 @@ INLINE void many_rows_multiply(Format format, bool transposed, const Product *pr
     ROLLED for (int output = product->first; output < product->end; output += PANEL) {
         Piece piece = product_piece(product, output);
         const uint8_t *ahead = outputs_ahead(format, product, output, PANEL);
+        // Strips past the end keep whatever the panel held, and nothing reads their sums.
+        int strips = int_min(STRIPS, divide_up(product->end - output, LANES));
         ROLLED for (int input = 0; input < shape->inputs; input += piece_inputs, ahead += piece_ahead) {
             int squares = divide_up(int_min(piece_inputs, shape->inputs - input), square_inputs(format));
             piece.ahead = ahead;
-            ROLLED for (int strip = 0; strip < STRIPS; strip++)
+            ROLLED for (int strip = 0; strip < strips; strip++)
                 ROLLED for (int square = 0; square < squares; square++) {
                 Bits steps[LANES];
                 if (!transposed)

@@ -72,14 +72,16 @@ static bool panel_convert(Format format, const Source *source, int first_row, fl
     return true;
 }
 
-static void batch_convert(Format format, const Source *source, int first_row, int rows, int cores,
+static size_t work_bytes(const Source *source) {
+    return PANEL * work_stride(source) * sizeof(float);
+}
+
+static void batch_convert(Format format, const Source *source, int first_row, int rows, int threads,
                           uint8_t *batch) {
-    size_t work_bytes = PANEL * work_stride(source) * sizeof(float);
-    int threads = int_min(int_min(cores, divide_up(rows, PANEL)), (int)(WORK_BYTES / work_bytes) + 1);
     bool finite = true, allocated = true;
 #pragma omp parallel num_threads(threads) reduction(&& : finite, allocated)
     {
-        float *work = calloc(1, work_bytes);
+        float *work = calloc(1, work_bytes(source));
         allocated = work;
 #pragma omp for schedule(dynamic) nowait
         for (int row = 0; row < rows; row += PANEL)
@@ -103,7 +105,9 @@ static void view_write(Writer *writer, const PackedTensor *tensor, View view, ui
     int batch_rows = PANEL * (int)(BATCH_BYTES / rows_bytes(tensor->format, PANEL, columns) + 1);
     for (int first = 0; first < rows; first += batch_rows) {
         int count = int_min(batch_rows, rows - first);
-        batch_convert(tensor->format, &source, first, count, writer->cores, batch);
+        int threads = int_min(int_min(writer->cores, divide_up(count, PANEL)),
+                              (int)(WORK_BYTES / work_bytes(&source)) + 1);
+        batch_convert(tensor->format, &source, first, count, threads, batch);
         writer_add(writer, batch, rows_bytes(tensor->format, count, columns));
         source_forget(&source);
     }

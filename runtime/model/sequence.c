@@ -156,24 +156,21 @@ MoeStatus moe_sequence_mark(MoeSequence *sequence, MoeError *error) {
 bool moe_sequence_append(MoeSequence *sequence, const int32_t *tokens, int count) {
     if (!count)
         return true;
-    size_t channels = (size_t)sequence->model->info.channels;
-    if (sequence->length + count > sequence->capacity) {
+    size_t channels = (size_t)sequence->model->info.channels, kept = (size_t)sequence->length * channels;
+    int32_t *old = sequence->tokens, *all = old;
+    if (!old || sequence->length + count > sequence->capacity) {
         int capacity = 2 * (sequence->length + count);
-        int32_t *larger = reallocarray(NULL, (size_t)capacity * channels, sizeof *larger);
-        if (!larger)
+        if (!(all = calloc((size_t)capacity * channels, sizeof *all)))
             return false;
-        if (sequence->length)
-            memcpy(larger, sequence->tokens, (size_t)sequence->length * channels * sizeof *larger);
-        // The new tokens may be the sequence's own, so the old array goes last.
-        memcpy(larger + (size_t)sequence->length * channels, tokens,
-               (size_t)count * channels * sizeof *larger);
-        free(sequence->tokens);
-        sequence->tokens = larger;
+        if (old)
+            memcpy(all, old, kept * sizeof *all);
+        sequence->tokens = all;
         sequence->capacity = capacity;
-    } else {
-        memmove(sequence->tokens + (size_t)sequence->length * channels, tokens,
-                (size_t)count * channels * sizeof *tokens);
     }
+    // The new tokens may be the sequence's own, so the old array goes last.
+    memmove(all + kept, tokens, (size_t)count * channels * sizeof *all);
+    if (all != old)
+        free(old);
     sequence->length += count;
     return true;
 }

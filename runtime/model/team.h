@@ -33,7 +33,8 @@ void moe_team_wait(MoeMember *member);
 int moe_team_first(MoeMember *member, int items);
 int moe_team_next(MoeMember *member);
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): `item` is a name to declare.
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name to declare.
 #define TEAM_FOR(thread, item, items)                                    \
     for (int item = moe_team_first(&(thread)->member, items); item >= 0; \
          item = moe_team_next(&(thread)->member))
+// NOLINTEND(bugprone-macro-parentheses)
