@@ -3,7 +3,7 @@ pkg_check_modules(COMPILER_LIBRARIES REQUIRED IMPORTED_TARGET libcjson sleef min
 
 file(GLOB stages CONFIGURE_DEPENDS */*.c)
 add_library(moecc-stages STATIC ${stages} options.c)
-target_compile_definitions(moecc-stages PRIVATE MOECC_HOME="${MOECC_HOME}")
+target_compile_definitions(moecc-stages PRIVATE MOECC_HOME="${MOECC_HOME}" MOECC_MPI_LIBRARY="${pkgcfg_lib_OPEN_MPI_mpi}")
 if(MOECC_SANITIZE)
     target_compile_definitions(moecc-stages PRIVATE MOECC_SANITIZE="${MOECC_SANITIZE}")
 endif()

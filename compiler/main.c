@@ -39,10 +39,12 @@ static void compile(const Options *options, const Checkpoint *checkpoint) {
         .generation = generation_read(checkpoint, graph, tokenizer),
         .chat = chat_template_read(checkpoint, tokenizer),
         .speech = speech,
+        .mpi = options->mpi,
     };
 
     // Whatever can be refused is refused before the weights are packed, which may take minutes.
-    const Toolchain *toolchain = options->product == PRODUCT_SOURCE ? NULL : toolchain_find(options->target);
+    const Toolchain *toolchain =
+        options->product == PRODUCT_SOURCE ? NULL : toolchain_find(options->target, options->mpi);
     const char *product = output_begin(options->output);
     if (options->depfile)
         depfile_write(options->depfile, options->output);

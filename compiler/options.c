@@ -170,6 +170,11 @@ static void options_check(const Options *options) {
         usage_fail("name the output file: -o model, -o model.c or -o libmodel.so");
     if (options->embed && options->product == PRODUCT_SOURCE)
         usage_fail("--embed needs an executable or a library as output, not C source");
+    if (options->mpi && options->product == PRODUCT_LIBRARY)
+        usage_fail("--mpi needs an executable or C source as output, not a library");
+    if (options->mpi && options->product == PRODUCT_EXECUTABLE && options->target != TARGET_HOST)
+        usage_fail("--mpi links with this machine's Open MPI, so it cannot build for another --target; "
+                   "write -o model.c and build that on the target");
 }
 
 Options options_parse(int count, char **arguments) {

@@ -1,6 +1,7 @@
 pkg_check_modules(RUNTIME_LIBRARIES REQUIRED IMPORTED_TARGET jansson libpcre2-8 libutf8proc libxxhash libevent libevent_pthreads)
 
 file(GLOB_RECURSE layers CONFIGURE_DEPENDS *.c)
+list(FILTER layers EXCLUDE REGEX "/mpi/[^/]*$")
 add_library(moecc-runtime STATIC ${layers})
 set_target_properties(moecc-runtime PROPERTIES OUTPUT_NAME moecc
                       ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${MOECC_HOME})
@@ -8,3 +9,12 @@ target_compile_options(moecc-runtime PRIVATE -ffunction-sections -fdata-sections
 # Whoever links it adds one OpenMP library: libgomp, or the compiler stages' libomp, which has the same entry points.
 # With both in a process, threads that one has started would all get the number 0 from the other.
 target_link_libraries(moecc-runtime PUBLIC PkgConfig::RUNTIME_LIBRARIES m)
+
+# An archive of its own, so that only programs built with --mpi depend on MPI.
+pkg_check_modules(OPEN_MPI IMPORTED_TARGET ompi-c)
+if(OPEN_MPI_FOUND)
+    file(GLOB mpi_layer CONFIGURE_DEPENDS mpi/*.c)
+    add_library(moecc-mpi STATIC ${mpi_layer})
+    set_target_properties(moecc-mpi PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${MOECC_HOME})
+    target_link_libraries(moecc-mpi PRIVATE PkgConfig::OPEN_MPI)
+endif()

@@ -5,6 +5,7 @@
 #include "templates/block.h"
 #include "templates/rope.h"
 #include "templates/router.h"
+#include "templates/waves.h"
 
 typedef struct {
     int reach;
@@ -181,7 +182,10 @@ INLINE void attention_block(MoeThread *thread, const AttentionShape *shape, cons
     Routing routing = shape->router.top_k
                           ? router_route(thread, &shape->router, &weights->router, block.inputs, &block.dense)
                           : block.dense;
-    Rows queries = linear_project(thread, &shape->query, &weights->query, block.inputs, &routing);
+    ExpertParts parts = {{&shape->query, &shape->output}, {&weights->query, &weights->output}};
+    Routing by_arrival =
+        shape->router.top_k ? wave_begin(thread, parts, &routing, 0, true).by_arrival : routing;
+    Rows queries = linear_project(thread, &shape->query, &weights->query, block.inputs, &by_arrival);
     KeysAndValues projected =
         own_keys ? keys_project(thread, shape, weights, block.inputs, &block.dense) : (KeysAndValues){0};
     phase_end(thread, PART_PROJECTIONS);

@@ -4,6 +4,7 @@
 #include "templates/block.h"
 #include "templates/mlp.h"
 #include "templates/router.h"
+#include "templates/spread.h"
 
 typedef struct {
     BlockShape block;
@@ -103,7 +104,8 @@ INLINE void feed_forward_block(MoeThread *thread, const FeedForwardShape *shape,
     if (shape->router.top_k) {
         Routing routing = router_route(thread, &shape->router, &weights->router, router_inputs, &block.dense);
         Target branch = branch_begin(thread, &block, &shape->experts_post_norm);
-        mlp_run(thread, &shape->experts, &weights->experts, expert_inputs, &routing, branch, PART_EXPERTS);
+        experts_mix(thread, (ExpertBlock){&shape->experts, &weights->experts, shape->router.logits.outputs},
+                    expert_inputs, &routing, branch);
         branch_end(thread, &block, &shape->experts_post_norm, &weights->experts_post_norm, branch);
     }
     if (shape->dense.up.multiply)

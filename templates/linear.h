@@ -26,10 +26,13 @@ INLINE unsigned linear_operand(const LinearShape *shape) {
     return shape->multiply ? format_operand(shape->format) : 0;
 }
 
+INLINE uint64_t addresses_at(const Addresses *addresses, int matrix) {
+    return addresses->each ? addresses->each[matrix]
+                           : addresses->first + (uint64_t)matrix * addresses->spacing;
+}
+
 INLINE const uint8_t *address_of(const MoeThread *thread, const Addresses *addresses, int matrix) {
-    return thread->step->weights + (addresses->each
-                                        ? addresses->each[matrix]
-                                        : addresses->first + (uint64_t)matrix * addresses->spacing);
+    return thread->step->weights + addresses_at(addresses, matrix);
 }
 
 typedef struct {

@@ -17,7 +17,7 @@ file(GLOB end_to_end_tests CONFIGURE_DEPENDS end_to_end/*_test.sh)
 foreach(script IN LISTS end_to_end_tests)
     get_filename_component(name ${script} NAME_WE)
     add_test(NAME end_to_end/${name} COMMAND bash ${script} ${PROJECT_BINARY_DIR}/moecc)
-    set_tests_properties(end_to_end/${name} PROPERTIES LABELS end_to_end)
+    set_tests_properties(end_to_end/${name} PROPERTIES LABELS end_to_end SKIP_RETURN_CODE 77)
 endforeach()
 
 # Each shipping/NAME_test.sh is the same, but slow or in need of root, so it runs only with `ctest -C Shipping`.

@@ -63,7 +63,7 @@ static void runtime_compiles_add(Build *build, const char *folder) {
         if (text_ends_with(path, ".c"))
             COMMAND_ADD(compile_add(build, path), "-D_GNU_SOURCE", "-DMOECC_VERSION=\"" MOECC_VERSION "\"",
                         "-ffp-contract=off");
-        else if (entries[i]->d_name[0] != '.')
+        else if (entries[i]->d_name[0] != '.' && !text_equals(entries[i]->d_name, "mpi"))
             runtime_compiles_add(build, path);
         free(entries[i]);
     }
@@ -93,13 +93,15 @@ static Command link_command(const Build *build, const char *path) {
     command_add_list(&link, sanitizer_flags);
     if (build->options->product == PRODUCT_LIBRARY)
         library_flags_add(&link, basename(build->options->output));
-    else if (!sanitizer_flags[0])
+    else if (!sanitizer_flags[0] && !build->options->mpi) // Open MPI loads its transports at run time.
         COMMAND_ADD(&link, "-static");
     for (int i = 0; i < build->objects.count; i++)
         COMMAND_ADD(&link, build->objects.words[i]);
     if (build->toolchain->target == TARGET_HOST)
         COMMAND_ADD(&link, "-Wl,--whole-archive", text_format("%s/libmoecc.a", build->toolchain->home),
                     "-Wl,--no-whole-archive");
+    if (build->options->mpi)
+        toolchain_add_mpi(build->toolchain, &link);
     toolchain_add_libraries(&link);
     return link;
 }

@@ -110,13 +110,28 @@ static void packages_check(const Toolchain *toolchain) {
          unpack);
 }
 
-const Toolchain *toolchain_find(Target target) {
+static const char *mpi_archive(const Toolchain *toolchain) {
+    return text_format("%s/libmoecc-mpi.a", toolchain->home);
+}
+
+static void mpi_check(const Toolchain *toolchain) {
+    static const char remedy[] = "apt install libopenmpi-dev openmpi-bin";
+    if (access(mpi_archive(toolchain), R_OK) != 0)
+        fail("--mpi needs a moecc that was built with Open MPI; install it (%s), and build moecc again",
+             remedy);
+    if (access(MOECC_MPI_LIBRARY, R_OK) != 0)
+        fail("--mpi needs %s, which is missing; install Open MPI (%s)", MOECC_MPI_LIBRARY, remedy);
+}
+
+const Toolchain *toolchain_find(Target target, bool mpi) {
     Toolchain *toolchain = NEW(Toolchain);
     const char *chosen = getenv("MOECC_CLANG");
     *toolchain = (Toolchain){chosen && *chosen ? chosen : "clang", home_find(), target};
     clang_check(toolchain->clang);
     if (target != TARGET_HOST) // The host's were there when moecc was built or installed.
         packages_check(toolchain);
+    if (mpi)
+        mpi_check(toolchain);
     return toolchain;
 }
 
@@ -136,6 +151,10 @@ Command toolchain_command(const Toolchain *toolchain) {
 void toolchain_add_libraries(Command *command) {
     for (int i = 0; i < LENGTH_OF(libraries); i++)
         COMMAND_ADD(command, text_format("-l%s", libraries[i].name));
+}
+
+void toolchain_add_mpi(const Toolchain *toolchain, Command *command) {
+    COMMAND_ADD(command, mpi_archive(toolchain), MOECC_MPI_LIBRARY, "-Wl,--as-needed");
 }
 
 void toolchain_run(const Toolchain *toolchain, const Command *commands, int count) {

@@ -17,6 +17,7 @@ typedef struct {
     const ChatTemplate *chat;
     const Speech *speech; // NULL for a text model.
     const WeightSource *weight_source;
+    bool mpi;
 } Program;
 
 void emit_program(FILE *out, const Program *program);

@@ -122,7 +122,26 @@ static void spout_emit(FILE *out, const Plan *plan, const Spout *spout, StackCal
     fputs("}\n\n", out);
 }
 
-void passes_emit(FILE *out, const Plan *plan) {
+static void spread_emit(FILE *out, const StackCalls *stacks, int stack_count) {
+    fputs("// The experts that are spread over the ranks.\nstatic const ExpertBlock expert_blocks[] = {\n",
+          out);
+    for (const StackCalls *calls = stacks; calls < stacks + stack_count; calls++)
+        for (int layer = 0; layer < calls->stack->layer_count; layer++)
+            for (int i = 0; i < calls->stack->layers[layer].block_count; i++) {
+                const BlockCall *call = &calls->calls[layer][i];
+                if (call->block->kind == BLOCK_EXPERTS)
+                    fprintf(out, "    {&%s_shape.experts, &%s.experts, %d},\n", call->function,
+                            weights_name(calls->stack, layer, call->block),
+                            call->block->feed_forward.router.logits.outputs);
+            }
+    fputs("    {0},\n};\n\n"
+          "static void serve_experts(MoeThread *thread) {\n    spread_serve(thread, expert_blocks);\n}\n\n"
+          "static void survey_experts(MoeRank rank, MoeRunVisit *visit, void *context) {\n"
+          "    spread_survey(expert_blocks, rank, visit, context);\n}\n\n",
+          out);
+}
+
+void passes_emit(FILE *out, const Plan *plan, bool mpi) {
     const Graph *graph = plan->graph;
     StackCalls *stacks = NEW_ARRAY(StackCalls, graph->stack_count);
     BlockFunctions written = {0};
@@ -142,4 +161,6 @@ void passes_emit(FILE *out, const Plan *plan) {
     if (graph->spout.step_count)
         spout_emit(out, plan, &graph->spout, decoder);
     forward_emit(out, plan, decoder.stack);
+    if (mpi)
+        spread_emit(out, stacks, graph->stack_count);
 }

@@ -97,6 +97,7 @@ WITH_AVX2_CLONE static void group_pack(Format format, const Codebook *codebook, 
                                        size_t stride, int size, uint8_t *out) {
     uint8_t steps[PANEL * GROUP], codes[GROUP];
     float scales[PANEL];
+    bool zero = true;
     for (int output = 0; output < PANEL; output++) {
         const float *weights = rows + (size_t)output * stride;
         scales[output] = size == GROUP       ? group_code(format, 16, weights, codes)
@@ -104,9 +105,12 @@ WITH_AVX2_CLONE static void group_pack(Format format, const Codebook *codebook, 
                          : size == GROUP / 4 ? group_code(format, 4, weights, codes)
                                              : group_code(format, 2, weights, codes);
         lane_fill(steps, output, codes, size / 4);
+        zero = zero && scales[output] == 0;
     }
     values_narrow(FORMAT_BF16, scales, PANEL, out);
-    if (format == FORMAT_Q4)
+    if (format == FORMAT_Q4 && zero) // Any codes will do, so the search for tables is spared.
+        memset(out + GROUP_SCALE_BYTES, 0, (size_t)(size / SLAB) * (size_t)slab_bytes(format));
+    else if (format == FORMAT_Q4)
         q4_lay_out(codebook, steps, size / 4, out + GROUP_SCALE_BYTES);
     else if (format == FORMAT_Q6)
         q6_lay_out(steps, size / 4, out + GROUP_SCALE_BYTES);

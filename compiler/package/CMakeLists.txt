@@ -13,6 +13,13 @@ configure_file(moecc.pc.in ${PROJECT_BINARY_DIR}/moecc.pc @ONLY)
 set(PREFIX_FROM_PC /../..)
 configure_file(moecc.pc.in moecc.pc @ONLY)
 
+if(TARGET moecc-mpi)
+    add_dependencies(moecc moecc-mpi)
+    configure_file(moecc-mpi.pc.in ${PROJECT_BINARY_DIR}/moecc-mpi.pc @ONLY)
+    install(TARGETS moecc-mpi DESTINATION ${MOECC_HOME})
+    install(FILES ${PROJECT_BINARY_DIR}/moecc-mpi.pc DESTINATION lib/pkgconfig)
+endif()
+
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(moecc-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
 
@@ -38,4 +45,5 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON) # What moecc loads. The next line is what it builds models with.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
     "clang (>= 1:14), lld, pkgconf | pkg-config, libc6-dev, libjansson-dev, libpcre2-dev, libutf8proc-dev, libxxhash-dev, libevent-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libopenmpi-dev, openmpi-bin")
 include(CPack)

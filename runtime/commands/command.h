@@ -5,6 +5,7 @@
 #include "moecc/generate.h"
 #include "runtime/model/error.h"
 #include "runtime/model/program.h"
+#include "runtime/model/ranks.h"
 
 // The type of a flag's value is given after each kind.
 typedef enum {
@@ -56,6 +57,7 @@ struct MoeCall {
     MoeSampling sampling; // The checkpoint's defaults under the sampling flags.
     int max_tokens;       // 0 unless --max-tokens was given.
     MoeModel *model;      // Set by moe_call_open(), and closed when the command returns.
+    MoeRank rank;
     MoeError error;
     bool misused, wants_help;
     uint64_t given; // A bit for each flag that was typed.

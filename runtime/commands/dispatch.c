@@ -46,7 +46,7 @@ static MoeStatus command_run(MoeCall *call, int argc, char **argv) {
     if (!status && call->wants_help)
         moe_flags_print_help(call);
     else if (!status)
-        status = call->command->run(call, arguments);
+        status = (call->program->job_run ? call->program->job_run : call->command->run)(call, arguments);
     if (call->model)
         moe_model_close(call->model);
     free(arguments);
@@ -65,7 +65,8 @@ static int failure_report(const MoeCall *call) {
 }
 
 int moe_command_main(int argc, char **argv) {
-    MoeCall call = {.program_name = argc > 0 ? basename(argv[0]) : "model", .program = moe_program()};
+    MoeCall call = {
+        .program_name = argc > 0 ? basename(argv[0]) : "model", .program = moe_program(), .rank = {0, 1}};
     if (argc < 2) {
         overview_print(stderr, call.program_name);
         return EXIT_USAGE;

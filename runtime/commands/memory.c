@@ -2,6 +2,7 @@
 #include "runtime/commands/memory.h"
 
 #include "runtime/commands/command.h"
+#include "runtime/model/model.h"
 #include "runtime/system/limits.h"
 
 #include <stdio.h>
@@ -25,13 +26,14 @@ bool moe_weights_will_page(const MoeProgram *program, uint64_t available) {
 
 MoeStatus moe_call_open(MoeCall *call) {
     uint64_t available = moe_memory_available();
-    MOE_TRY(moe_model_open(call->program, &call->options, &call->model, &call->error));
-    if (moe_weights_will_page(call->program, available))
+    MOE_TRY(moe_model_open_placed(call->program, &call->options, call->rank, available, &call->model,
+                                  &call->error));
+    if (call->model->paging)
         fprintf(
             stderr,
             "%s: the weights need %s, but %s is free, so they will be paged from disk and the model will be "
             "slower; compiling with --quant makes them smaller\n",
-            call->program_name, moe_amount_format(call->program->footprint.weight_bytes, "B").text,
+            call->program_name, moe_amount_format(call->model->held_bytes, "B").text,
             moe_amount_format(available, "B").text);
     return MOE_OK;
 }

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 
 enum { MOST_THREADS = 1024, MOST_CHUNK = 1 << 16, MOST_CONTEXT = 1 << 24 };
 
@@ -66,7 +65,7 @@ static MoeStatus options_check(const MoeProgram *program, const MoeOptions *opti
     return MOE_OK;
 }
 
-static MoeStatus model_fill(MoeModel *model, const MoeOptions *options, MoeError *error) {
+static MoeStatus model_fill(MoeModel *model, const MoeOptions *options, uint64_t memory, MoeError *error) {
     const MoeProgram *program = model->program;
     int context = options->context ? options->context : program->context;
     model->info = (MoeModelInfo){
@@ -85,6 +84,8 @@ static MoeStatus model_fill(MoeModel *model, const MoeOptions *options, MoeError
     MoeStatus status = tier_pick(model, options->isa, error);
     if (!status)
         status = moe_weights_open(program, options->weights, &model->weights, error);
+    if (!status && !moe_weights_place(model, memory))
+        status = MOE_FAIL_MEMORY(error);
     if (!status && program->tokenizer)
         status = moe_tokenizer_open(program->tokenizer, &model->tokenizer, error);
     if (status)
@@ -95,6 +96,11 @@ static MoeStatus model_fill(MoeModel *model, const MoeOptions *options, MoeError
 
 MoeStatus moe_model_open(const MoeProgram *program, const MoeOptions *options, MoeModel **model,
                          MoeError *error) {
+    return moe_model_open_placed(program, options, (MoeRank){0, 1}, moe_memory_available(), model, error);
+}
+
+MoeStatus moe_model_open_placed(const MoeProgram *program, const MoeOptions *options, MoeRank rank,
+                                uint64_t memory, MoeModel **model, MoeError *error) {
     if (!program || !model)
         return MOE_FAIL(error, MOE_INVALID, "moe_model_open needs a program and a place for the model");
     *model = NULL;
@@ -105,10 +111,10 @@ MoeStatus moe_model_open(const MoeProgram *program, const MoeOptions *options, M
     MoeModel *opened = malloc(sizeof *opened);
     if (!opened)
         return MOE_FAIL_MEMORY(error);
-    *opened = (MoeModel){.program = program, .turn = PTHREAD_MUTEX_INITIALIZER};
+    *opened = (MoeModel){.program = program, .rank = rank, .turn = PTHREAD_MUTEX_INITIALIZER};
     for (int kind = 0; kind < CACHE_KINDS; kind++)
         moe_pool_open(&opened->pools[kind], program->layout->page_bytes[kind]);
-    status = model_fill(opened, &chosen, error);
+    status = model_fill(opened, &chosen, memory, error);
     if (status)
         moe_model_close(opened);
     else
@@ -121,8 +127,8 @@ void moe_model_close(MoeModel *model) {
         return;
     for (int kind = 0; kind < CACHE_KINDS; kind++)
         moe_pool_close(&model->pools[kind]);
-    if (model->scratch.bytes)
-        munmap(model->scratch.bytes, model->scratch.size);
+    moe_arena_free(&model->scratch);
+    moe_paging_close(model->paging);
     if (model->tokenizer)
         moe_tokenizer_close(model->tokenizer);
     if (model->weights.base)

@@ -15,6 +15,9 @@ struct MoeModel {
     const MoeKernels *kernels;
     MoeModelInfo info;
     MoeWeights weights;
+    MoeRank rank;
+    uint64_t held_bytes; // Of the weights, by this rank.
+    MoePaging *paging;
     const float **vectors;
     float *vector_values;
     struct MoeTokenizerState *tokenizer;
@@ -42,7 +45,16 @@ struct MoeSequence {
     MoeState state, mark;
 };
 
-// Runs a pass on the model's threads. The step's weights, vectors and profile are filled in here.
+// moe_model_open, as one rank of a job and with `memory` bytes for the weights.
+MoeStatus moe_model_open_placed(const MoeProgram *program, const MoeOptions *options, MoeRank rank,
+                                uint64_t memory, MoeModel **model, MoeError *error);
+bool moe_weights_place(MoeModel *model, uint64_t memory);
+
+// Growing loses the contents.
+bool moe_arena_reserve(MoeArena *arena, size_t bytes);
+void moe_arena_free(MoeArena *arena);
+
+// Runs a pass on the model's threads. What the step needs of the model is filled in here.
 MoeStatus moe_pass_run(MoeModel *model, MoePass *pass, MoeStep step, MoeError *error);
 
 // Adds tokens that the next step will compute.

@@ -20,11 +20,15 @@ static void member_work(MoeMember member, void *context) {
     run->pass(&thread);
 }
 
-static bool arena_reserve(MoeArena *arena, size_t bytes) {
-    if (bytes <= arena->size)
-        return true;
+void moe_arena_free(MoeArena *arena) {
     if (arena->bytes)
         munmap(arena->bytes, arena->size);
+}
+
+bool moe_arena_reserve(MoeArena *arena, size_t bytes) {
+    if (bytes <= arena->size)
+        return true;
+    moe_arena_free(arena);
     size_t size = (bytes / MOE_FILE_ALIGNMENT + 1) * MOE_FILE_ALIGNMENT;
     arena->bytes = moe_memory_map(size);
     arena->size = arena->bytes ? size : 0;
@@ -34,12 +38,14 @@ static bool arena_reserve(MoeArena *arena, size_t bytes) {
 MoeStatus moe_pass_run(MoeModel *model, MoePass *pass, MoeStep step, MoeError *error) {
     step.weights = model->weights.base;
     step.vectors = model->vectors;
+    step.paging = model->paging;
+    step.rank = model->rank;
     MoeThread planner = {.step = &step};
     pass(&planner);
 
     pthread_mutex_lock(&model->turn);
-    bool fits =
-        arena_reserve(&model->scratch, planner.shared.peak + planner.own.peak * (size_t)model->info.threads);
+    bool fits = moe_arena_reserve(&model->scratch,
+                                  planner.shared.peak + planner.own.peak * (size_t)model->info.threads);
     if (fits) {
         if ((step.profile = model->profile))
             step.profile->last = moe_seconds();

@@ -11,6 +11,7 @@ typedef struct MoeTokenizer MoeTokenizer;
 typedef struct MoeGeneration MoeGeneration; // Sampling defaults, stop tokens and the prompt format.
 typedef struct MoeChat MoeChat;
 typedef struct MoeSpeech MoeSpeech;
+struct MoeCall;
 
 typedef struct {
     uint64_t parameters, active_parameters;
@@ -32,6 +33,7 @@ struct MoeProgram {
     const MoeTokenizer *tokenizer; // These three may be NULL.
     const MoeChat *chat;
     const MoeSpeech *speech;
+    MoeStatus (*job_run)(struct MoeCall *call, const void *arguments); // With --mpi, it runs each command.
 };
 
 const MoeProgram *moe_model_program(const MoeModel *model);

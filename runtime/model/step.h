@@ -3,7 +3,9 @@
 
 #include "runtime/model/format.h"
 #include "runtime/model/profile.h"
+#include "runtime/model/ranks.h"
 #include "runtime/model/team.h"
+#include "runtime/paging/paging.h"
 
 #include <stdatomic.h>
 
@@ -35,7 +37,8 @@ typedef struct MoeLayout {
     int window; // The widest.
     int chunk;  // Enough rows to keep the experts busy.
     const MoeVector *vectors;
-    int vector_count;
+    const MoeRun *steady; // The matrices that no router chooses between.
+    int vector_count, steady_count;
     const struct MoeKernels *avx512, *avx2, *neon; // NULL where that tier was not compiled.
 } MoeLayout;
 
@@ -67,6 +70,8 @@ typedef struct MoeStep {
     int span_count, row_count, output_count;
     void *argument;      // For a pass that takes more than tokens.
     MoeProfile *profile; // NULL unless it is wanted.
+    MoePaging *paging;   // NULL if the weights fit in memory.
+    MoeRank rank;
 } MoeStep;
 
 // A cursor in an arena, and the furthest that it has been.
@@ -87,10 +92,15 @@ typedef struct {
 
 typedef void MoePass(MoeThread *thread);
 
+typedef void MoeRunVisit(void *context, const MoeRun *runs, int count, bool held);
+
 typedef struct MoeKernels {
     MoePass *forward, *encode, *spout;
     MoePass *decode_audio; // Fills the MoeClip that is its argument.
     MoePass *measure;      // Fills the MoeLimits that is its argument.
+    // With --mpi: answers the request that is its argument; and visits each expert that a rank might hold.
+    MoePass *serve_experts;
+    void (*survey_experts)(MoeRank rank, MoeRunVisit *visit, void *context);
 } MoeKernels;
 
 // Weak, so that a program links with whichever tiers it was compiled for.

@@ -1,0 +1,120 @@
+// Experts that may be on disk. The chosen ones are requested together, in waves that the memory can hold.
+#pragma once
+
+#include "templates/linear.h"
+
+enum { EXPERT_PARTS = 3, EXPERT_RUNS = 2 * EXPERT_PARTS };
+
+// The sets of matrices that have one for each expert.
+typedef struct {
+    const LinearShape *shapes[EXPERT_PARTS];
+    const LinearWeights *weights[EXPERT_PARTS];
+} ExpertParts;
+
+// Adds a run, joined with any that it touches. Gives the new count.
+INLINE int runs_add(MoeRun *runs, int count, uint64_t start, uint64_t bytes) {
+    uint64_t end = start + bytes;
+    ROLLED for (int i = count - 1; i >= 0; i--) {
+        uint64_t other_end = runs[i].address + runs[i].bytes;
+        if (runs[i].address > end || other_end < start)
+            continue;
+        start = runs[i].address < start ? runs[i].address : start;
+        end = other_end > end ? other_end : end;
+        runs[i] = runs[--count];
+    }
+    runs[count] = (MoeRun){start, end - start};
+    return count + 1;
+}
+
+SHARED int expert_runs(const ExpertParts *parts, int expert, MoeRun runs[EXPERT_RUNS]) {
+    int count = 0;
+    ROLLED for (int part = 0; part < EXPERT_PARTS; part++) {
+        const LinearShape *shape = parts->shapes[part];
+        if (!shape || !shape->multiply)
+            continue;
+        count = runs_add(runs, count, addresses_at(&parts->weights[part]->matrices, expert),
+                         matrix_extent(shape->format, shape->outputs, shape->inputs, shape->output_stride,
+                                       shape->input_stride));
+        if (shape->format != FORMAT_FP8 && shape->format != FORMAT_MXFP4)
+            continue;
+        int64_t scales = ((shape->outputs - 1) >> shape->scale_output_shift) * shape->scale_output_stride +
+                         ((shape->inputs - 1) >> shape->scale_input_shift) * shape->scale_input_stride + 1;
+        count = runs_add(runs, count, addresses_at(&parts->weights[part]->scales, expert),
+                         (uint64_t)scales * (shape->format == FORMAT_FP8 ? sizeof(float) : 1));
+    }
+    return count;
+}
+
+// Batches [first, end), with their slots' numbers unchanged.
+INLINE Routing routing_part(const Routing *routing, int first, int end) {
+    Routing part = *routing;
+    part.batches += first;
+    part.batch_count = end - first;
+    return part;
+}
+
+// The same batches twice: for sums, which have a fixed order, and for work that may start with what is there.
+typedef struct {
+    Routing in_order, by_arrival;
+} Wave;
+
+INLINE bool batch_opens_expert(const Routing *routing, int batch) {
+    return batch == 0 || routing->batches[batch].matrix != routing->batches[batch - 1].matrix;
+}
+
+// Where the wave that starts at batch `first` ends. It holds at least one expert.
+INLINE int wave_end(const ExpertParts *parts, const Routing *routing, int first, uint64_t window) {
+    uint64_t bytes = 0;
+    for (int batch = first; batch < routing->batch_count; batch++) {
+        MoeRun runs[EXPERT_RUNS];
+        if (!batch_opens_expert(routing, batch))
+            continue;
+        ROLLED for (int i = expert_runs(parts, routing->batches[batch].matrix, runs); i-- > 0;) bytes +=
+            runs[i].bytes;
+        if (bytes > window && batch > first)
+            return batch;
+    }
+    return routing->batch_count;
+}
+
+// Each thread starts on its own stretch of a loop, so the resident batches are dealt out to lead every one.
+INLINE void batches_deal(const Routing *routing, const bool *resident, int threads, Batch *dealt) {
+    int count = routing->batch_count, place = 0;
+    ROLLED for (int late = 0; late < 2; late++)
+        ROLLED for (int batch = 0, opener = 0; batch < count; batch++) {
+        opener = batch_opens_expert(routing, batch) ? batch : opener;
+        if (resident[opener] == late)
+            continue;
+        int stretch = place % threads;
+        dealt[stretch * (count / threads) + int_min(stretch, count % threads) + place / threads] =
+            routing->batches[batch];
+        place++;
+    }
+}
+
+// `whole` takes every batch from `first` on, whatever the memory.
+SHARED Wave wave_request(MoeThread *thread, const ExpertParts *parts, const Routing *routing, int first,
+                         bool whole) {
+    MoePaging *paging = thread->step->paging;
+    bool *resident = scratch_take(&thread->shared, (size_t)routing->slots, sizeof(bool));
+    Routing in_order = routing_part(
+        routing, first, wave_end(parts, routing, first, whole ? UINT64_MAX : moe_paging_window(paging)));
+    Wave wave = {in_order, in_order};
+    wave.by_arrival.batches = scratch_take(&thread->own, (size_t)routing->slots, sizeof(Batch));
+    TEAM_FOR (thread, batch, in_order.batch_count) {
+        MoeRun runs[EXPERT_RUNS];
+        if (batch_opens_expert(&in_order, batch))
+            resident[batch] =
+                moe_paging_request(paging, runs, expert_runs(parts, in_order.batches[batch].matrix, runs));
+    }
+    phase_end(thread, PART_EXPERTS);
+    if (!thread_is_planning(thread))
+        batches_deal(&in_order, resident, thread->member.size, wave.by_arrival.batches);
+    return wave;
+}
+
+// A model that fits takes all its batches as they are.
+INLINE Wave wave_begin(MoeThread *thread, ExpertParts parts, const Routing *routing, int first, bool whole) {
+    return thread->step->paging ? wave_request(thread, &parts, routing, first, whole)
+                                : (Wave){*routing, *routing};
+}
