@@ -73,6 +73,18 @@ static void table_plan(Plan *plan, const View *table) {
     plan->footprint.weight_bytes += table_store(plan, table);
 }
 
+// Two kinds of matrix never have under 6 bits. The head's noise reaches the logits undiluted. The values'
+// matrix learns to ignore its input's outliers, and a rotation spreads its noise onto them.
+static Quant quant_sensitive(Quant quant) {
+    return quant == QUANT_Q4 ? QUANT_Q6 : quant;
+}
+
+static bool makes_values(const Block *block, const Linear *linear) {
+    const Attention *attention = &block->attention;
+    return block_is_attention(block) &&
+           linear == (attention->value.count ? &attention->value : &attention->key);
+}
+
 static void fields_plan(Use use, const Field *fields, const void *structure, const Block *block) {
     for (const Field *field = fields; field->name; field++) {
         const void *part = field_in(field, structure);
@@ -83,7 +95,8 @@ static void fields_plan(Use use, const Field *fields, const void *structure, con
             Use here = use;
             here.per_token &= block->kind != BLOCK_CROSS_ATTENTION ||
                               (part != &block->attention.key && part != &block->attention.value);
-            linear_plan(here, part, use.plan->quant);
+            linear_plan(here, part,
+                        makes_values(block, part) ? quant_sensitive(use.plan->quant) : use.plan->quant);
         } else if (field->kind == FIELD_PRECISE_LINEAR) {
             linear_plan(use, part, QUANT_NONE);
         } else if (field->kind == FIELD_NORM) {
@@ -187,8 +200,7 @@ static void stack_plan(Plan *plan, const Stack *stack) {
 
 static void head_plan(Plan *plan, const Head *head, const Stack *decoder) {
     Use use = {.plan = plan, .per_token = true};
-    // Noise in the head reaches the logits undiluted, so it never has under 6 bits.
-    Quant quant = plan->quant == QUANT_Q4 ? QUANT_Q6 : plan->quant;
+    Quant quant = quant_sensitive(plan->quant);
     linear_plan(use, &head->transform, quant);
     MoeFootprint before = plan->footprint;
     linear_plan(use, &head->logits, quant);
