@@ -1,6 +1,8 @@
 // Python's operations on strings, for UTF-8.
 #include "runtime/jinja/unicode.h"
 
+#include "runtime/tokenizer/characters.h"
+
 #include <string.h>
 #include <utf8proc.h>
 
@@ -20,10 +22,7 @@ int32_t moe_jinja_next_character(JinjaValue string, size_t *offset) {
 
 size_t moe_jinja_count_characters(Jinja *jinja, JinjaValue string) {
     moe_jinja_spend(jinja, string.length / BYTES_SCANNED_IN_A_STEP);
-    size_t count = 0;
-    for (size_t i = 0; i < string.length; i++)
-        count += !continues_character(string.bytes[i]);
-    return count;
+    return moe_utf8_count(string.bytes, string.length);
 }
 
 size_t moe_jinja_character_offset(Jinja *jinja, JinjaValue string, size_t index) {

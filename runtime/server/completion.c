@@ -5,6 +5,7 @@
 #include "runtime/chat/turn.h"
 #include "runtime/model/error.h"
 #include "runtime/server/shapes.h"
+#include "runtime/tokenizer/characters.h"
 
 static void completion_cancel(MoeJob *job, MoeEngine *engine) {
     MoeCompletion *completion = (MoeCompletion *)job;
@@ -46,13 +47,6 @@ static MoeStatus chat_choices_add(MoeCompletion *completion, MoeError *error) {
     return MOE_OK;
 }
 
-size_t moe_characters_count(const char *bytes, size_t length) {
-    size_t count = 0;
-    for (size_t i = 0; i < length; i++)
-        count += (bytes[i] & 0xC0) != 0x80;
-    return count;
-}
-
 static MoeStatus prompt_read(const MoeModel *model, const json_t *given, MoePrompt *prompt, MoeError *error) {
     if (json_is_string(given))
         return moe_prompt_from_text(model, json_string_value(given), json_string_length(given), NULL, prompt,
@@ -87,7 +81,7 @@ static MoeStatus text_choices_add(MoeCompletion *completion, MoeError *error) {
                 MOE_TRY(prompt_read(completion->model, given, &choice->prompt, error));
             choice->request.prompt = (choice - repeat)->prompt;
             choice->request.schema = completion->schema;
-            choice->characters = moe_characters_count(json_string_value(given), json_string_length(given));
+            choice->characters = moe_utf8_count(json_string_value(given), json_string_length(given));
         }
     }
     return MOE_OK;

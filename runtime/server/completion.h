@@ -41,5 +41,3 @@ MoeStatus moe_completion_create(const MoeModel *model, const MoeDefaults *defaul
 
 // Queues the choices, and writes the response as their events come.
 void moe_completion_start(MoeJob *job, MoeEngine *engine);
-
-size_t moe_characters_count(const char *bytes, size_t length);

@@ -3,6 +3,7 @@
 #include "runtime/server/completion.h"
 #include "runtime/server/shapes.h"
 #include "runtime/server/wire.h"
+#include "runtime/tokenizer/characters.h"
 
 static MoeUsage usage_sum(const MoeCompletion *completion) {
     MoeUsage sum = {0};
@@ -95,7 +96,7 @@ static bool logprobs_note(MoeChoice *choice, const MoeEvent *event) {
     const MoeModel *model = choice->completion->model;
     size_t offset = choice->characters, length = 0;
     const char *bytes = moe_token_bytes(model, event->token, &length);
-    choice->characters += moe_characters_count(bytes, length);
+    choice->characters += moe_utf8_count(bytes, length);
     if (!choice->logprobs)
         choice->logprobs = moe_shape_logprobs(choice->completion->chat);
     if (event->finish == MOE_FINISH_STOP_TOKEN && moe_token_kind(model, event->token) == MOE_TOKEN_SPECIAL)

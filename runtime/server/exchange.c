@@ -1,11 +1,12 @@
 // The event loop's side of the jobs: sends their responses, and notices clients that leave.
 #include "runtime/server/exchange.h"
 
+#include "runtime/model/profile.h"
+
 #include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
-#include <time.h>
 
 enum { MAX_PIPELINED_BYTES = 64 << 10 };
 
@@ -16,7 +17,7 @@ struct MoeExchange {
     struct evhttp_request *request; // NULL once the client is served or gone.
     MoeJob *job;                    // NULL once it is finished.
     const char *path;
-    struct timespec opened;
+    double opened;
     bool begun;
 };
 
@@ -70,7 +71,7 @@ bool moe_exchange_open(MoeExchanges *exchanges, struct evhttp_request *request, 
     }
     *exchange = (MoeExchange){
         .exchanges = exchanges, .next = exchanges->first, .request = request, .job = job, .path = path};
-    clock_gettime(CLOCK_MONOTONIC, &exchange->opened);
+    exchange->opened = moe_seconds();
     job->wake = exchanges->wake;
     exchanges->first = exchange;
     exchanges->working++;
@@ -96,10 +97,7 @@ static void response_send(MoeExchange *exchange, MoeResponse response, struct ev
 }
 
 static void exchange_log(const MoeExchange *exchange, int code) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    double seconds = (double)(now.tv_sec - exchange->opened.tv_sec) +
-                     (double)(now.tv_nsec - exchange->opened.tv_nsec) / 1e9;
+    double seconds = moe_seconds() - exchange->opened;
     const MoeJob *job = exchange->job;
     if (job->abandoned)
         fprintf(exchange->exchanges->log, "%s: the client left after %.2f s\n", exchange->path, seconds);

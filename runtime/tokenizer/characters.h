@@ -18,6 +18,13 @@ static inline size_t moe_utf8_width(char first) {
     return 1U + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0);
 }
 
+static inline size_t moe_utf8_count(const char *text, size_t length) {
+    size_t count = 0;
+    for (size_t i = 0; i < length; i++)
+        count += (text[i] & 0xC0) != 0x80;
+    return count;
+}
+
 // Where the character that ends at `end` starts.
 const char *moe_utf8_previous(const char *end);
 int32_t moe_utf8_character(const char *text);

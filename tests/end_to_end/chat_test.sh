@@ -8,6 +8,8 @@ unset MOECC_API_KEY
 
 python3 "$tests/chat_model.py" "$example" folder
 "$moecc" folder -o model
+checked_program_build turn_check turn folder
+./turn
 
 greedy=(--temperature 0 --max-tokens 12)
 answer=$(./model generate --chat --system "Be kind." $'And the\nking' "${greedy[@]}")
