@@ -5,6 +5,7 @@
 #include "runtime/paging/advice.h"
 #include "runtime/paging/readers.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -19,6 +20,7 @@ enum { LOCKED_SHARE = 2, WINDOW_SHARE = 4 };
 struct MoePaging {
     const uint8_t *weights;
     uint64_t window;
+    atomic_bool seen_missing; // Until then, the kernel may be calling every page resident.
     MoeReaders readers;
 };
 
@@ -38,6 +40,7 @@ MoePaging *moe_paging_open(const uint8_t *weights, size_t bytes, const MoeRun *s
         kept += locked;
     }
     paging->weights = weights;
+    atomic_init(&paging->seen_missing, false);
     paging->window = (memory - kept) / WINDOW_SHARE;
     moe_readers_start(&paging->readers);
     return paging;
@@ -57,7 +60,12 @@ bool moe_paging_request(MoePaging *paging, const MoeRun *runs, int count) {
     bool resident = true;
     for (const MoeRun *run = runs; run < runs + count; run++) {
         const uint8_t *start = paging->weights + run->address;
-        resident = resident && moe_pages_resident(start, run->bytes);
+        if (!moe_pages_resident(start, run->bytes)) {
+            resident = false;
+            atomic_store(&paging->seen_missing, true);
+        } else if (atomic_load(&paging->seen_missing)) {
+            continue;
+        }
         if (run->bytes < LONG_RUN || !moe_readers_add(&paging->readers, start, run->bytes))
             moe_pages_fetch(start, run->bytes);
     }
