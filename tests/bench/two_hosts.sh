@@ -20,6 +20,8 @@ for host in $first $second; do
     ip -n "$host" address add "10.77.0.${host##*-}/24" dev wire
     ip -n "$host" link set wire up
     ip -n "$host" link set lo up
+    # Debian's default. BBR paces each burst of replies as if the link were slow.
+    ip -n "$host" route replace 10.77.0.0/24 dev wire congctl cubic
 done
 
 MOECC_SECOND_HOST=$second ip netns exec $first taskset -c 0 mpirun --allow-run-as-root --bind-to none \
