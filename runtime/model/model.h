@@ -1,6 +1,7 @@
 // An open model and its sequences, as the files of this layer see them.
 #pragma once
 
+#include "runtime/model/crowding.h"
 #include "runtime/model/pages.h"
 #include "runtime/model/program.h"
 #include "runtime/weights/weights.h"
@@ -26,6 +27,7 @@ struct MoeModel {
     pthread_mutex_t turn; // Held through a pass, for all that follows.
     MoeShare *shares;
     MoeArena scratch;
+    MoeCrowding crowding;
     MoeProfile *profile;
 };
 

@@ -4,11 +4,15 @@
 
 #include <sys/mman.h>
 
+// Longer steps wait seldom, and gain from every thread even on crowded cores.
+enum { SHORT_STEP_ROWS = 64 };
+
 typedef struct {
     MoePass *pass;
     const MoeStep *step;
     uintptr_t arena;
     size_t own_bytes;
+    MoeCrowding *crowding; // NULL unless the step is watched.
 } Run;
 
 static void member_work(MoeMember member, void *context) {
@@ -17,7 +21,23 @@ static void member_work(MoeMember member, void *context) {
                         .member = member,
                         .own = {.at = run->arena + run->own_bytes * (size_t)member.index},
                         .shared = {.at = run->arena + run->own_bytes * (size_t)member.size}};
+    MoeCoreUse start = run->crowding ? moe_core_use_read() : (MoeCoreUse){0};
     run->pass(&thread);
+    if (run->crowding)
+        moe_crowding_report(run->crowding, start);
+}
+
+static void team_start(MoeModel *model, Run run) {
+    double started = moe_seconds();
+    int threads = model->info.threads;
+    // Threads that wait for the disk hold no core, and more of them keep it busier.
+    if (run.step->row_count && run.step->row_count <= SHORT_STEP_ROWS && !model->paging) {
+        threads = moe_crowding_threads(&model->crowding, threads, started);
+        run.crowding = threads > 1 ? &model->crowding : NULL;
+    }
+    moe_team_run(threads, model->shares, member_work, &run);
+    if (run.crowding)
+        moe_crowding_judge(run.crowding, threads, started, moe_seconds());
 }
 
 void moe_arena_free(MoeArena *arena) {
@@ -49,8 +69,7 @@ MoeStatus moe_pass_run(MoeModel *model, MoePass *pass, MoeStep step, MoeError *e
     if (fits) {
         if ((step.profile = model->profile))
             step.profile->last = moe_seconds();
-        Run run = {pass, &step, (uintptr_t)model->scratch.bytes, planner.own.peak};
-        moe_team_run(model->info.threads, model->shares, member_work, &run);
+        team_start(model, (Run){pass, &step, (uintptr_t)model->scratch.bytes, planner.own.peak, NULL});
     }
     pthread_mutex_unlock(&model->turn);
     return fits ? MOE_OK : MOE_FAIL_MEMORY(error);

@@ -3,7 +3,6 @@
 
 #include <limits.h>
 #include <linux/futex.h>
-#include <sched.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -16,8 +15,8 @@ int omp_get_num_threads(void);
 
 enum {
     HELPED_SHARES = 4,
-    SPINS = 256,  // A few microseconds, which most waits fit in.
-    YIELDS = 256, // Then the core is offered to whoever needs it, and then the thread sleeps.
+    // Tens of microseconds, and then a thread sleeps. Yielding instead would give a whole time slice away.
+    SPINS = 2048,
 };
 
 #if defined(__x86_64__)
@@ -84,8 +83,6 @@ void moe_team_wait(MoeMember *member) {
     for (int tries = 0; seen < everyone; tries++, seen = atomic_load(&team->arrivals)) {
         if (tries < SPINS) {
             spin_once();
-        } else if (tries < SPINS + YIELDS) {
-            sched_yield();
         } else {
             atomic_fetch_add(&team->sleepers, 1);
             syscall(SYS_futex, &team->arrivals, FUTEX_WAIT_PRIVATE, seen, NULL);
