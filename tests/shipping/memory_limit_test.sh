@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Under a cgroup limit of a third of its size, a model pages: the same bits, and each expert read once a chunk.
-# shellcheck source=tests/end_to_end/common.sh
-source "$(dirname "$0")/../end_to_end/common.sh"
+# shellcheck source=tests/end_to_end/ranks.sh
+source "$(dirname "$0")/../end_to_end/ranks.sh"
 
 python3 "$root/tests/end_to_end/wide_experts.py" "$example" wide 256
 echo "{\"input_ids\": [$(seq -s , 100 50 2000)]}" >input.json
@@ -23,6 +23,12 @@ paging_check() {
 
 paging_check model.weights --quant q4 # Short runs.
 paging_check wide/model.safetensors # Long runs, which the readers take.
+
+# Ranks page their shares.
+"$moecc" wide --mpi -o spread
+"${limited[@]}" "${launch[@]}" -n 2 ./spread logits --input input.json --threads 1 -o spread.npy 2>notices
+same_text "$(grep -c "will be paged" notices)" 2
+cmp resident.npy spread.npy
 
 "${limited[@]}" ./model bench -p 0 -n 128 -r 1000 >/dev/null 2>message &
 wait_until grep -q "will be paged" message
