@@ -136,6 +136,8 @@ static bool choice_listen(void *context, const MoeEvent *event) {
     MoeStatus status = event_take(choice, event, &error);
     if (status)
         moe_job_fail(job, status, error.message);
+    if (event->usage.completion_tokens == 1)
+        moe_job_flush(job);
     return !status && !choice->finish_reason;
 }
 

@@ -32,9 +32,12 @@ bool moe_job_write(MoeJob *job, const void *bytes, size_t length) {
     pthread_mutex_lock(&job->lock);
     bool written = evbuffer_add(job->body, bytes, length) == 0;
     pthread_mutex_unlock(&job->lock);
+    return written;
+}
+
+void moe_job_flush(const MoeJob *job) {
     if (job->response.streamed)
         eventfd_write(job->wake, 1);
-    return written;
 }
 
 void moe_job_fail(MoeJob *job, MoeStatus status, const char *message) {

@@ -48,6 +48,9 @@ void moe_job_free(MoeJob *job);
 void moe_job_respond(MoeJob *job, int code, const char *content_type, bool streamed);
 bool moe_job_write(MoeJob *job, const void *bytes, size_t length);
 
+// Has the event loop send what the streams have written. The worker does so itself, but not at every step.
+void moe_job_flush(const MoeJob *job);
+
 // Ends the job with an error: as the response, or as the last event of a stream that has begun.
 void moe_job_fail(MoeJob *job, MoeStatus status, const char *message);
 

@@ -44,6 +44,8 @@ static MoeStatus speech_write(SpeechJob *speech, MoeSpeaker *speaker, MoeError *
             moe_bytes_add(&speech->samples, (const char *)audio.samples, length);
         else if (length && !moe_job_write(job, audio.samples, length))
             return MOE_FAIL_MEMORY(error);
+        if (length)
+            moe_job_flush(job);
     }
     snprintf(job->summary, sizeof job->summary, "%d frames", audio.frames);
     return speech->streamed || wav_write(speech) ? MOE_OK : MOE_FAIL_MEMORY(error);

@@ -2,14 +2,19 @@
 #include "runtime/server/worker.h"
 
 #include "runtime/model/error.h"
+#include "runtime/model/profile.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+// Waking the event loop and the client takes a core from the model, so fast tokens are sent a few at a time.
+static const double flush_seconds = 0.025;
+
 struct MoeWorker {
     MoeEngine *engine;
     pthread_t thread;
-    MoeJob *running; // The thread's own.
+    MoeJob *running; // These two are the thread's own.
+    double flushed;
 
     pthread_mutex_t lock; // For what follows.
     pthread_cond_t changed;
@@ -42,11 +47,21 @@ static void jobs_retire(MoeWorker *worker) {
     }
 }
 
+static void jobs_flush(MoeWorker *worker) {
+    double now = moe_seconds();
+    if (now - worker->flushed < flush_seconds)
+        return;
+    worker->flushed = now;
+    for (const MoeJob *job = worker->running; job; job = job->next)
+        moe_job_flush(job);
+}
+
 static void *worker_run(void *context) {
     MoeWorker *worker = context;
     for (MoeJob *job = NULL; (job = job_next(worker)) || worker->running; jobs_retire(worker)) {
         if (!job) {
             moe_engine_advance(worker->engine);
+            jobs_flush(worker);
             continue;
         }
         job->next = worker->running;
