@@ -6,7 +6,8 @@
 
 // Memory is quickest when it is read in long runs, one at a time, but a square takes a little of each of
 // many stored rows. So the next window of rows is prefetched run by run while this one is used.
-enum { RUN_BYTES = 2048, FETCH_BYTES = 4 * VECTOR_BYTES };
+// Whole rows make the longest run, for as long as two windows of them fit the second-level cache.
+enum { WHOLE_ROW_BYTES = 16384, RUN_BYTES = 2048, FETCH_BYTES = 4 * VECTOR_BYTES };
 
 typedef struct {
     const uint8_t *at;
@@ -57,7 +58,8 @@ INLINE void square_use(Format format, bool transposed, const Product *product, c
 // A window is a strip's outputs by a run of inputs. Runs are even, so each window has time to fetch the next.
 INLINE void strips_multiply(Format format, const Product *product, const Product *original) {
     const LinearShape *shape = product->shape;
-    int runs = int_max(1, (int)stored_bytes(format, shape->inputs) / RUN_BYTES);
+    int row_bytes = (int)stored_bytes(format, shape->inputs),
+        runs = row_bytes <= WHOLE_ROW_BYTES ? 1 : row_bytes / RUN_BYTES;
     int run = round_up(divide_up(shape->inputs, runs), square_inputs(format));
     int64_t stride = stored_bytes(format, shape->output_stride), run_bytes = stored_bytes(format, run);
     ROLLED for (int output = product->first; output < product->end; output += LANES)
