@@ -6,6 +6,7 @@
 #include "runtime/system/limits.h"
 
 #include <stdio.h>
+#include <string.h>
 
 MoeAmount moe_amount_format(uint64_t amount, const char *unit) {
     static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};
@@ -32,8 +33,9 @@ MoeStatus moe_call_open(MoeCall *call) {
         fprintf(
             stderr,
             "%s: the weights need %s, but %s is free, so they will be paged from disk and the model will be "
-            "slower; compiling with --quant makes them smaller\n",
+            "slower%s\n",
             call->program_name, moe_amount_format(call->model->held_bytes, "B").text,
-            moe_amount_format(available, "B").text);
+            moe_amount_format(available, "B").text,
+            strcmp(call->program->quant, "q4") != 0 ? "; compiling with --quant q4 makes them smaller" : "");
     return MOE_OK;
 }
