@@ -123,8 +123,10 @@ static void tensor_write(Writer *writer, const PackedTensor *tensor) {
         writer_add(writer, codebook->levels, sizeof codebook->levels);
         return;
     }
-    uint8_t *batch = malloc(
-        BATCH_BYTES + rows_bytes(tensor->format, PANEL, (int)tensor->views->shape[tensor->views->rank - 1]));
+    int columns = 0;
+    for (const View *view = tensor->views; view < tensor->views + tensor->count; view++)
+        columns = int_max(columns, (int)view->shape[view->rank - 1]);
+    uint8_t *batch = malloc(BATCH_BYTES + rows_bytes(tensor->format, PANEL, columns));
     if (!batch)
         fail("out of memory while packing %s", tensor->name);
     for (int i = 0; i < tensor->count; i++)

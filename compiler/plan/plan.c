@@ -177,6 +177,9 @@ static void block_plan(Plan *plan, const Stack *stack, const Block *block) {
         plan->chunk = int_max(plan->chunk,
                               int_min(MOST_CHUNK, ROWS_PER_EXPERT * router->logits.outputs / router->top_k));
     }
+    if (block->kind == BLOCK_EXPERTS && plan->quant != QUANT_NONE)
+        experts_join(plan, &block->feed_forward.experts,
+                     quant_format(plan->quant, &block->feed_forward.experts.up));
     fields_plan(use, BLOCK_FIELDS, block, block);
     fields_plan(use, block_fields(block), block_part(block), block);
     state_plan(plan, stack, block);

@@ -55,7 +55,7 @@ typedef struct {
     size_t offset, convolution_offset;
 } StatePlan;
 
-// A tensor of the packed file: `count` views of one shape, each taking `bytes_each`.
+// A tensor of the packed file: `count` views, each taking `bytes_each`.
 typedef struct {
     const char *name;
     const View *views; // NULL for the tables of q4.
@@ -75,6 +75,8 @@ typedef struct {
     PackedTensor *packed;
     int packed_count;
     uint64_t packed_bytes;
+    const Mlp *joined; // The experts being planned, whose matrices share one packed tensor.
+    PackedTensor joined_tensor;
     VectorPlan *vectors;
     int vector_count;
     void *parts; // What the plan_of_ functions search.

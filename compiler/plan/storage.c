@@ -143,6 +143,28 @@ static void linear_map(Plan *plan, const Linear *linear, LinearPlan *planned) {
     }
 }
 
+void experts_join(Plan *plan, const Mlp *experts, Format format) {
+    const Linear *parts[] = {&experts->gate, &experts->up, &experts->down};
+    View *views = NULL;
+    int count = 0;
+    uint64_t bytes = 0;
+    for (int expert = 0; expert < experts->up.count; expert++)
+        for (int part = !experts->gate.count; part < LENGTH_OF(parts); part++) {
+            APPEND(views, count, parts[part]->matrices[expert]);
+            uint64_t own = matrix_extent(format, parts[part]->outputs, parts[part]->inputs, 0, 0);
+            bytes = own > bytes ? own : bytes;
+        }
+    plan->joined = experts;
+    plan->joined_tensor = *packed_add(plan, views->tensor->name, views, count, format, bytes);
+}
+
+// Which of each joined expert's matrices this is, or -1.
+static int joined_part(const Mlp *joined, const Linear *linear) {
+    if (!joined || (linear != &joined->gate && linear != &joined->up && linear != &joined->down))
+        return -1;
+    return (linear != &joined->gate && joined->gate.count) + (linear == &joined->down);
+}
+
 static void linear_pack(Plan *plan, const Linear *linear, LinearPlan *planned) {
     if (!format_is_packed(planned->format)) {
         planned->format = planned->format == FORMAT_BF16 ? FORMAT_BF16 : FORMAT_F32;
@@ -153,10 +175,13 @@ static void linear_pack(Plan *plan, const Linear *linear, LinearPlan *planned) {
         format_is_packed(planned->format)
             ? (uint64_t)divide_up(linear->outputs, PANEL) * panel_bytes(planned->format, linear->inputs)
             : plain_bytes(linear->matrices[0], planned->format);
-    const PackedTensor *tensor = packed_add(plan, linear->matrices[0].tensor->name, linear->matrices,
-                                            linear->count, planned->format, planned->matrix_bytes);
-    for (int i = 0; i < linear->count; i++)
-        planned->matrices[i] = (Place){NULL, tensor->offset + (uint64_t)i * tensor->bytes_each};
+    int part = joined_part(plan->joined, linear);
+    const PackedTensor *tensor = part >= 0
+                                     ? &plan->joined_tensor
+                                     : packed_add(plan, linear->matrices[0].tensor->name, linear->matrices,
+                                                  linear->count, planned->format, planned->matrix_bytes);
+    for (int i = 0, index = int_max(part, 0); i < linear->count; i++, index += tensor->count / linear->count)
+        planned->matrices[i] = (Place){NULL, tensor->offset + (uint64_t)index * tensor->bytes_each};
     if (planned->format != FORMAT_Q4)
         return;
     int tables = 0;
