@@ -1,7 +1,7 @@
 // Linear layers over routed rows, cut into tasks for the team. A dense layer is a set of one matrix.
 #pragma once
 
-#include "templates/mapped.h"
+#include "templates/dots.h"
 #include "templates/packed.h"
 #include "templates/routing.h"
 

@@ -1,4 +1,5 @@
-// Products with weights that stay as the checkpoint stores them. For a few rows, each square is used
+// Products with stored weights that dots.h cannot take, because they need widening or are transposed.
+// For a few rows, each square is used
 // straight from registers; for more, squares are laid out as a piece of a panel. The sums are the same.
 #pragma once
 
@@ -98,9 +99,7 @@ INLINE void many_rows_multiply(Format format, bool transposed, const Product *pr
     int piece_inputs = PIECE_STEPS / LANES * square_inputs(format),
         value_bytes = operand_value_bytes(format_operand(format));
     int64_t next_panel = stored_bytes(format, PANEL * shape->output_stride);
-    int piece_ahead = transposed || shape->input_stride != 1
-                          ? 0
-                          : (int)(next_panel / divide_up(shape->inputs, piece_inputs));
+    int piece_ahead = transposed ? 0 : (int)(next_panel / divide_up(shape->inputs, piece_inputs));
     // Laying a piece out takes about as long as a tile, and does that share of the prefetching.
     int pace = piece_ahead / ((divide_up(product->count, TILE_ROWS) + 1) * PIECE_STEPS * STRIPS);
     ROLLED for (int output = product->first; output < product->end; output += PANEL) {
@@ -150,8 +149,6 @@ INLINE void mapped_multiply(Format format, bool transposed, const Product *origi
         mapped_multiply(format, transposed, product); \
     }
 
-MAPPED_MULTIPLY(multiply_f32, FORMAT_F32, false)
-MAPPED_MULTIPLY(multiply_bf16, FORMAT_BF16, false)
 MAPPED_MULTIPLY(multiply_f16, FORMAT_F16, false)
 MAPPED_MULTIPLY(multiply_fp8, FORMAT_FP8, false)
 MAPPED_MULTIPLY(multiply_mxfp4, FORMAT_MXFP4, false)

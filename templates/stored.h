@@ -117,7 +117,7 @@ INLINE void square_load(Format format, bool transposed, const Product *product, 
                         int output, int input, int64_t ahead, Bits steps[LANES]) {
     const LinearShape *shape = product->shape;
     bool whole = output + LANES <= shape->outputs && input + square_inputs(format) <= shape->inputs;
-    if (whole && !transposed && shape->input_stride == 1) {
+    if (whole && !transposed) {
         square_load_by_output(format, product, output, input, steps);
     } else if (whole && transposed && shape->output_stride == 1) {
         square_load_by_input(format, product, output, input, 1, ahead, steps);

@@ -45,7 +45,7 @@ Values linear_values(const Plan *plan, const Linear *linear) {
     if (!linear->count)
         return values;
     const LinearPlan *planned = plan_of_linear(plan, linear);
-    bool transposed = planned->input_stride > 1 && planned->output_stride <= 2;
+    bool transposed = !format_is_packed(planned->format) && planned->input_stride != 1;
     initialiser_add(
         &values.shape, "multiply",
         text_format("multiply_%s%s", format_word(planned->format), transposed ? "_transposed" : ""));

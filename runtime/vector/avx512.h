@@ -34,8 +34,8 @@ INLINE Bits bytes_lookup(const uint8_t *const tables[4], Bits indices) {
     return (Bits)_mm512_shuffle_epi8(table, (__m512i)indices);
 }
 
-INLINE Vec dot_bf16(Vec sums, Bits weights, uint32_t pair) {
-    return _mm512_dpbf16_ps(sums, (__m512bh)weights, (__m512bh)(Bits)pair);
+INLINE Vec dot_bf16(Vec sums, Bits weights, Bits inputs) {
+    return _mm512_dpbf16_ps(sums, (__m512bh)weights, (__m512bh)inputs);
 }
 
 INLINE Ints dot_int8(Ints sums, Bits weights, uint32_t inputs) {

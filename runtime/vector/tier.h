@@ -6,7 +6,7 @@
 //   vec_pack_bf16(a, b)         the 32 values as bf16, in order
 //   vec_lookup(table, indices)  table[index % 16] in each lane
 //   bytes_lookup(tables, indices)  table[index] in each byte, with one table of 16 for each quarter
-//   dot_bf16(sums, w, x)        adds the products of each lane's pair and the pair x, the odd one first
+//   dot_bf16(sums, w, x)        adds the products of each lane's two pairs, the odd one first
 //   dot_int8(sums, w, x)        adds the products of each lane's four bytes, stored + 128, and the four
 //   signed x dot_int8_start(x_sum)       where those sums begin, given the sum of all the x to come
 //
@@ -36,8 +36,7 @@ INLINE Bits vec_pack_bf16(Vec first, Vec second) {
     return (Bits)vec_evens(low, high) >> 16 | (Bits)vec_odds(low, high);
 }
 
-INLINE Vec dot_bf16(Vec sums, Bits weights, uint32_t pair) {
-    Bits inputs = pair;
+INLINE Vec dot_bf16(Vec sums, Bits weights, Bits inputs) {
     sums = vec_fma((Vec)(weights & 0xFFFF0000), (Vec)(inputs & 0xFFFF0000), sums);
     return vec_fma((Vec)(weights << 16), (Vec)(inputs << 16), sums);
 }

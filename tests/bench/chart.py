@@ -19,9 +19,10 @@ def chart_text(bars: list[Bar]) -> str:
     width, height = LABEL_WIDTH + BARS_WIDTH + NOTE_WIDTH, TOP + ROW_HEIGHT * len(bars) + 10
     peer = LABEL_WIDTH + scale
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="sans-serif" font-size="13">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"',
+        ' font-family="sans-serif" font-size="13">',
         f'<rect width="{width}" height="{height}" fill="white"/>',
-        '<text x="10" y="20" font-weight="bold">moecc\'s speed as a multiple of the peer\'s (tokens a second)</text>',
+        '<text x="10" y="20" font-weight="bold">Tokens a second, as a multiple of the peer</text>',
         f'<text x="{peer:.0f}" y="{TOP - 10}" text-anchor="middle" fill="#555">peer</text>',
     ]
     for row, bar in enumerate(bars):

@@ -17,7 +17,9 @@ from pathlib import Path
 from chart import Bar, chart_text
 
 DECODED = 32
-LIMITS = re.compile(r"limits: (?P<f32>\d+) f32, (?P<bf16>\d+) bf16 and (?P<int8>\d+) int8 GOP/s; (?P<read>[\d.]+) GB/s")
+LIMITS = re.compile(
+    r"limits: (?P<f32>\d+) f32, (?P<bf16>\d+) bf16 and (?P<int8>\d+) int8 GOP/s; (?P<read>[\d.]+) GB/s"
+)
 
 
 @dataclass
@@ -35,7 +37,11 @@ class Contest:
 
     def title(self) -> str:
         depth = f" at depth {self.size}" if self.size else ""
-        names = {"prefill": f"Prefill {self.size}", "decode": f"Decode{depth}", "batch": f"Decode {self.size} sequences"}
+        names = {
+            "prefill": f"Prefill {self.size}",
+            "decode": f"Decode{depth}",
+            "batch": f"Decode {self.size} sequences",
+        }
         return f"{names[self.kind]}, {self.label}"
 
     def best_peer(self) -> list[float]:
@@ -43,7 +49,9 @@ class Contest:
 
 
 def run(*command: object) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([str(word) for word in command], check=True, capture_output=True, text=True, errors="replace")
+    return subprocess.run(
+        [str(word) for word in command], check=True, capture_output=True, text=True, errors="replace"
+    )
 
 
 def time_ours(contest: Contest, threads: int) -> None:
@@ -53,8 +61,12 @@ def time_ours(contest: Contest, threads: int) -> None:
         "batch": ["-p", 0, "-n", DECODED, "--batch", contest.size],
     }[contest.kind]
     program, *flags = shlex.split(contest.program)
-    answer = json.loads(run(program, "bench", *flags, *work, "-r", repetitions(contest), "-t", threads, "--json").stdout)
-    contest.ours.append(answer["prefill_tokens_per_second" if contest.kind == "prefill" else "decode_tokens_per_second"])
+    answer = json.loads(
+        run(program, "bench", *flags, *work, "-r", repetitions(contest), "-t", threads, "--json").stdout
+    )
+    contest.ours.append(
+        answer["prefill_tokens_per_second" if contest.kind == "prefill" else "decode_tokens_per_second"]
+    )
     contest.bytes_per_token = answer["bytes_per_token"]
 
 
@@ -66,15 +78,36 @@ def time_peer(contest: Contest, peer: Path, threads: int, flash: str) -> None:
     if contest.kind == "batch":
         flags = ["-rtr", "-fa", "on" if flash == "1" else "off", "-c", 2048, "-npp", 1, "-ntg", DECODED]
         sizes = ",".join([str(contest.size)] * 3)
-        done = run(peer.with_name("llama-batched-bench"), "-m", contest.gguf, "-t", threads, *flags, "-npl", sizes)
+        done = run(
+            peer.with_name("llama-batched-bench"), "-m", contest.gguf, "-t", threads, *flags, "-npl", sizes
+        )
         rows = re.findall(r"^\|(?: *[\d.]+ \|){7} *([\d.]+) \|", done.stdout + done.stderr, re.MULTILINE)
         rate = statistics.median(map(float, rows))
     else:
-        work: list[object] = ["-p", contest.size, "-n", 0] if contest.kind == "prefill" else ["-p", 0, "-n", DECODED]
+        work: list[object] = (
+            ["-p", contest.size, "-n", 0] if contest.kind == "prefill" else ["-p", 0, "-n", DECODED]
+        )
         if contest.kind == "decode" and contest.size:
             work = ["-p", 0, "-n", 0, "-gp", f"{contest.size},{DECODED}"]
-        done = run(peer, "-m", contest.gguf, "-t", threads, "-rtr", 1, "-fa", flash, *work, "-r", repetitions(contest), "-o", "json")
-        rate = statistics.median(map(float, re.findall(r'"samples_ts": \[([^]]*)\]', done.stdout)[0].split(",")))
+        done = run(
+            peer,
+            "-m",
+            contest.gguf,
+            "-t",
+            threads,
+            "-rtr",
+            1,
+            "-fa",
+            flash,
+            *work,
+            "-r",
+            repetitions(contest),
+            "-o",
+            "json",
+        )
+        rate = statistics.median(
+            map(float, re.findall(r'"samples_ts": \[([^]]*)\]', done.stdout)[0].split(","))
+        )
     contest.theirs.setdefault(flash, []).append(rate)
 
 
@@ -91,11 +124,19 @@ def report(contests: list[Contest], limits: list[dict[str, float]]) -> list[Bar]
     bars = []
     print("| Work | moecc | Peer | Ratio | Weights read, share of bandwidth |\n|---|---|---|---|---|")
     for contest in contests:
-        ratio = statistics.median(ours / theirs for ours, theirs in zip(contest.ours, contest.best_peer(), strict=True))
-        bar = Bar(contest.title(), statistics.median(contest.ours), statistics.median(contest.best_peer()), ratio)
+        ratio = statistics.median(
+            ours / theirs for ours, theirs in zip(contest.ours, contest.best_peer(), strict=True)
+        )
+        bar = Bar(
+            contest.title(), statistics.median(contest.ours), statistics.median(contest.best_peer()), ratio
+        )
         read = bar.ours * contest.bytes_per_token / 1e9
         bandwidth = statistics.median(limit["read"] for limit in limits)
-        share = f"{read:.0f} GB/s, {read / bandwidth:.0%}" if (contest.kind, contest.size) == ("decode", 0) else ""
+        share = (
+            f"{read:.0f} GB/s, {read / bandwidth:.0%}"
+            if (contest.kind, contest.size) == ("decode", 0)
+            else ""
+        )
         print(f"| {bar.title} | {bar.ours:.0f} | {bar.theirs:.0f} | {ratio:.2f} | {share} |")
         bars.append(bar)
     for name in limits[0]:
@@ -106,11 +147,24 @@ def report(contests: list[Contest], limits: list[dict[str, float]]) -> list[Bar]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--peer", type=Path, required=True, help="llama-bench; llama-batched-bench lies beside it")
-    parser.add_argument("--pair", nargs=3, action="append", required=True, metavar=("LABEL", "PROGRAM", "GGUF"))
-    parser.add_argument("--work", action="append", required=True, help="prefill:TOKENS, decode:DEPTH or batch:SEQUENCES, then :LABEL for one pair only")
-    parser.add_argument("--flash", default="0,1", help="the peer's flash-attention settings to take the best of")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "--peer", type=Path, required=True, help="llama-bench; llama-batched-bench lies beside it"
+    )
+    parser.add_argument(
+        "--pair", nargs=3, action="append", required=True, metavar=("LABEL", "PROGRAM", "GGUF")
+    )
+    parser.add_argument(
+        "--work",
+        action="append",
+        required=True,
+        help="prefill:TOKENS, decode:DEPTH or batch:SEQUENCES; add :LABEL for one pair",
+    )
+    parser.add_argument(
+        "--flash", default="0,1", help="the peer's flash-attention settings to take the best of"
+    )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--chart", type=Path, help="write the ratios as an SVG")

@@ -132,8 +132,8 @@ static void matrix_check(const Matrix *matrix, double limit) {
     memory_release();
 }
 
-static const int SIZES[][2] = {{15, 31},  {16, 32},   {17, 33},  {64, 64},
-                               {65, 250}, {130, 256}, {63, 480}, {192, 577}};
+static const int SIZES[][2] = {{15, 31},   {16, 32},  {17, 33},   {64, 64},  {65, 250},
+                               {130, 256}, {63, 480}, {192, 577}, {70, 2101}};
 
 static void format_check(void (*product)(const Product *), Format format, Order order, double limit) {
     for (int i = 0; i < LENGTH_OF(SIZES); i++) {
@@ -152,7 +152,7 @@ static const double F32_ERROR = 1e-6, BF16_ERROR = 0x1p-7;
 static void stored_formats_are_right_in_any_order(void **unused) {
     (void)unused;
     for (Order order = BY_OUTPUT; order <= SCATTERED; order++) {
-        bool by_input = order == BY_INPUT || order == BY_INPUT_INTERLEAVED;
+        bool by_input = order != BY_OUTPUT;
         format_check(by_input ? multiply_f32_transposed : multiply_f32, FORMAT_F32, order, F32_ERROR);
         format_check(by_input ? multiply_f16_transposed : multiply_f16, FORMAT_F16, order, F32_ERROR);
         format_check(by_input ? multiply_bf16_transposed : multiply_bf16, FORMAT_BF16, order, BF16_ERROR);
