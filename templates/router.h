@@ -3,8 +3,6 @@
 
 #include "templates/linear.h"
 
-typedef enum { SCORING_SOFTMAX, SCORING_SIGMOID } Scoring;
-
 typedef struct {
     LinearShape logits;
     NormShape norm;

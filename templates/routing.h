@@ -24,9 +24,9 @@ typedef struct {
 } Choice;
 
 INLINE Routing routing_take(MoeThread *thread, int matrices, int slots) {
-    return (Routing){.slots = slots,
-                     .batches =
-                         scratch_take(&thread->own, (size_t)(matrices + slots / BATCH_ROWS), sizeof(Batch))};
+    return (Routing){
+        .slots = slots,
+        .batches = scratch_take(&thread->own, (size_t)matrices + (size_t)slots / BATCH_ROWS, sizeof(Batch))};
 }
 
 // Cuts one matrix's slots into even batches of whole tiles.

@@ -1,6 +1,7 @@
 // Rows of f32 activations, and the norms and activation functions that act on one row.
 #pragma once
 
+#include "runtime/model/choices.h"
 #include "templates/thread.h"
 
 typedef struct {
@@ -57,8 +58,6 @@ INLINE float row_sum_of_squares(const float *row, int width) {
     return vec_sum(sums[0] + sums[1]);
 }
 
-typedef enum { NORM_NONE, NORM_RMS, NORM_LAYER } NormKind;
-
 typedef struct {
     NormKind kind;
     int width;
@@ -96,16 +95,6 @@ INLINE const float *row_norm(const MoeThread *thread, const NormShape *shape, co
     }
     return out;
 }
-
-typedef enum {
-    ACT_NONE,
-    ACT_SILU,
-    ACT_RELU,
-    ACT_GELU,
-    ACT_GELU_TANH,
-    ACT_TANH,
-    ACT_CLAMPED_SWIGLU
-} Activation;
 
 INLINE Vec vec_activate(Activation activation, Vec value) {
     switch (activation) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compiler/checkpoint/view.h"
+#include "runtime/model/choices.h"
 
 // y = matrix x + bias, for `count` matrices of one shape, dtype and strides (experts, or heads).
 typedef struct {
@@ -10,8 +11,6 @@ typedef struct {
     View *matrices; // Each [outputs, inputs].
     View *biases;   // Each [outputs]; NULL for none.
 } Linear;
-
-typedef enum { NORM_NONE, NORM_RMS, NORM_LAYER } NormKind;
 
 typedef struct {
     NormKind kind;
@@ -21,24 +20,12 @@ typedef struct {
     bool gain_plus_one; // Multiply by 1 + gain.
 } Norm;
 
-typedef enum {
-    ACT_NONE,
-    ACT_SILU,
-    ACT_RELU,
-    ACT_GELU,
-    ACT_GELU_TANH,
-    ACT_TANH,
-    ACT_CLAMPED_SWIGLU
-} Activation;
-
 // down(act(gate x) * up x), or down(act(up x)) without a gate.
 typedef struct {
     Linear gate, up, down;
     Activation activation;
     double swiglu_alpha, swiglu_limit;
 } Mlp;
-
-typedef enum { SCORING_SOFTMAX, SCORING_SIGMOID } Scoring;
 
 // A softmax over the top logits is SCORING_SOFTMAX with `renormalise`.
 typedef struct {

@@ -155,7 +155,7 @@ void experts_join(Plan *plan, const Mlp *experts, Format format) {
             bytes = own > bytes ? own : bytes;
         }
     plan->joined = experts;
-    plan->joined_tensor = *packed_add(plan, views->tensor->name, views, count, format, bytes);
+    plan->joined_tensor = *packed_add(plan, experts->up.matrices->tensor->name, views, count, format, bytes);
 }
 
 // Which of each joined expert's matrices this is, or -1.

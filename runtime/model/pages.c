@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { HUGE_PAGE = 2 << 20, LARGEST_SLAB = 64 << 20, SMALL_PAGE = 4096 };
+enum { HUGE_PAGE = 2 << 20, LARGEST_SLAB = 64 << 20 };
 
 typedef struct MoeSlab {
     struct MoeSlab *next;
@@ -16,19 +16,6 @@ typedef struct MoeSlab {
 
 static size_t size_round_up(size_t bytes, size_t unit) {
     return (bytes + unit - 1) / unit * unit;
-}
-
-void *moe_memory_map(size_t bytes) {
-    size_t kept = size_round_up(bytes, SMALL_PAGE);
-    uint8_t *start = mmap(NULL, kept + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED)
-        return NULL;
-    size_t skipped = -(uintptr_t)start % HUGE_PAGE;
-    if (skipped)
-        munmap(start, skipped);
-    munmap(start + skipped + kept, HUGE_PAGE - skipped);
-    madvise(start + skipped, kept, MADV_HUGEPAGE);
-    return start + skipped;
 }
 
 void moe_pool_open(MoePool *pool, size_t page_bytes) {

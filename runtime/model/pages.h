@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/model/step.h"
+#include "runtime/system/memory.h"
 
 #include <pthread.h>
 
@@ -17,9 +18,6 @@ typedef struct {
     MoePage **pages;
     int count, capacity;
 } MoePageList;
-
-// Zeroed memory on huge pages where the kernel allows; NULL if there is none. Give it back with munmap.
-void *moe_memory_map(size_t bytes);
 
 void moe_pool_open(MoePool *pool, size_t page_bytes);
 void moe_pool_close(MoePool *pool);

@@ -2,6 +2,7 @@
 #include "runtime/weights/weights.h"
 
 #include "runtime/model/error.h"
+#include "runtime/system/memory.h"
 #include "runtime/weights/hash.h"
 #include "runtime/weights/locate.h"
 
@@ -109,19 +110,6 @@ static MoeStatus file_map(const OpenFile *opened, void *base, MoeError *error) {
     return MOE_OK;
 }
 
-// Zeros that cost no memory, aligned for huge pages. NULL on failure.
-static uint8_t *range_reserve(size_t bytes) {
-    uint8_t *start =
-        mmap(NULL, bytes + MOE_FILE_ALIGNMENT, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (start == MAP_FAILED)
-        return NULL;
-    size_t lead = -(uintptr_t)start % MOE_FILE_ALIGNMENT;
-    if (lead)
-        munmap(start, lead);
-    munmap(start + lead + bytes, MOE_FILE_ALIGNMENT - lead);
-    return start + lead;
-}
-
 MoeStatus moe_weights_open(const MoeProgram *program, const char *folder, MoeWeights *weights,
                            MoeError *error) {
     const MoeWeightSource *source = program->weight_source;
@@ -129,7 +117,7 @@ MoeStatus moe_weights_open(const MoeProgram *program, const char *folder, MoeWei
     for (int i = 0; i < source->file_count; i++)
         end = MAX(end, source->files[i].address + source->files[i].bytes);
     size_t bytes = roundup(end, MOE_FILE_ALIGNMENT) + MOE_FILE_ALIGNMENT;
-    uint8_t *base = range_reserve(bytes);
+    uint8_t *base = moe_range_map(bytes, PROT_READ);
     *weights = (MoeWeights){base, bytes};
     if (!base)
         return MOE_FAIL(error, MOE_NO_MEMORY, "no address space for %zu bytes of weights; check `ulimit -v`",

@@ -16,7 +16,7 @@ static float ours(Function function, float x) {
     vec_sincos(x, &sine, &cosine);
     const Vec results[] = {vec_exp(x),  vec_exp2_rough(x), vec_sigmoid(x), vec_tanh(x), vec_softplus(x),
                            vec_gelu(x), vec_gelu_tanh(x),  sine,           cosine};
-    return results[function][LANES - 1];
+    return vec_largest(results[function]);
 }
 
 static double exact(Function function, double x) {

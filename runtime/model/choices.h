@@ -1,0 +1,16 @@
+// The kinds of maths that the graph can ask for, and that the kernels implement.
+#pragma once
+
+typedef enum { NORM_NONE, NORM_RMS, NORM_LAYER } NormKind;
+
+typedef enum {
+    ACT_NONE,
+    ACT_SILU,
+    ACT_RELU,
+    ACT_GELU,
+    ACT_GELU_TANH,
+    ACT_TANH,
+    ACT_CLAMPED_SWIGLU
+} Activation;
+
+typedef enum { SCORING_SOFTMAX, SCORING_SIGMOID } Scoring;
