@@ -83,6 +83,8 @@ INLINE void dots_block_multiply(Format format, const Product *product, int first
     int row_bytes = (int)stored_bytes(format, product->shape->inputs);
     int64_t stride = stored_bytes(format, product->shape->output_stride);
     const uint8_t *ahead = outputs_ahead(format, product, first, outputs);
+    if (product->count <= TILE_ROWS)
+        pages_announce(ahead, outputs * row_bytes);
     ROLLED for (int offset = 0; offset < row_bytes; offset += DOT_CHUNK_BYTES)
         ROLLED for (int row = 0; row < product->count; row += DOT_ROWS)
             ROLLED for (int output = first; output < int_min(first + outputs, product->end);
