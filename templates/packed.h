@@ -58,7 +58,6 @@ INLINE void packed_multiply(Format format, const Product *product) {
             piece.continues = input > 0;
             piece.ahead = !last ? at + bytes : product->next ? product->next : at;
             piece.ahead_bytes = bytes;
-            pages_announce(piece.ahead, bytes);
             packed_piece_multiply(format, piece);
             piece.summary_offset += (int)sizeof(GroupSummary);
             at += bytes;
