@@ -56,7 +56,7 @@ INLINE void dense_run(MoeThread *thread, const Block *block, const FeedForwardSh
             routing.weights[row] = vec_sigmoid(*rows_at(logits, row))[0];
     }
     Target branch = branch_begin(thread, block, &shape->dense_post_norm);
-    mlp_run(thread, &shape->dense, &weights->dense, block->inputs, &routing, branch, PART_MLP);
+    mlp_run(thread, &shape->dense, &weights->dense, block->inputs, &routing, branch);
     branch_end(thread, block, &shape->dense_post_norm, &weights->dense_post_norm, branch);
 }
 

@@ -1,6 +1,6 @@
 // Products with stored weights that dots.h cannot take, because they need widening or are transposed.
-// For a few rows, each square is used
-// straight from registers; for more, squares are laid out as a piece of a panel. The sums are the same.
+// For a few rows, each square is used straight from registers; for more, squares are laid out as a piece of a
+// panel. The sums are the same.
 #pragma once
 
 #include "templates/stored.h"

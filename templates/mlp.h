@@ -57,9 +57,9 @@ INLINE Operands mlp_expand(MoeThread *thread, const MlpShape *shape, const MlpWe
 }
 
 INLINE void mlp_run(MoeThread *thread, const MlpShape *shape, const MlpWeights *weights, Operands inputs,
-                    const Routing *routing, Target target, MoePart part) {
+                    const Routing *routing, Target target) {
     Operands hidden = mlp_expand(thread, shape, weights, inputs, routing);
-    phase_end(thread, part);
+    phase_end(thread, PART_MLP);
     linear_mix(thread, &shape->down, &weights->down, hidden, routing, target);
-    phase_end(thread, part);
+    phase_end(thread, PART_MLP);
 }

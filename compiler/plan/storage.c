@@ -12,10 +12,6 @@
 
 enum { CACHE_LINE = 64, MEMORY_PAGE = 4096, SMALLEST_SCALE_BLOCK = 16 };
 
-static uint64_t size_round_up(uint64_t size, uint64_t unit) {
-    return (size + unit - 1) / unit * unit;
-}
-
 Format view_format(View view) {
     switch (view.tensor->dtype) {
     case DTYPE_F32:
@@ -171,10 +167,9 @@ static void linear_pack(Plan *plan, const Linear *linear, LinearPlan *planned) {
         planned->output_stride = linear->inputs;
         planned->input_stride = 1;
     }
-    planned->matrix_bytes =
-        format_is_packed(planned->format)
-            ? (uint64_t)divide_up(linear->outputs, PANEL) * panel_bytes(planned->format, linear->inputs)
-            : plain_bytes(linear->matrices[0], planned->format);
+    planned->matrix_bytes = format_is_packed(planned->format)
+                                ? matrix_extent(planned->format, linear->outputs, linear->inputs, 0, 0)
+                                : plain_bytes(linear->matrices[0], planned->format);
     int part = joined_part(plan->joined, linear);
     const PackedTensor *tensor = part >= 0
                                      ? &plan->joined_tensor

@@ -65,6 +65,10 @@ FORMAT_RULE int round_up(int count, int unit) {
     return divide_up(count, unit) * unit;
 }
 
+FORMAT_RULE uint64_t size_round_up(uint64_t size, uint64_t unit) {
+    return (size + unit - 1) / unit * unit;
+}
+
 FORMAT_RULE bool format_is_packed(Format format) {
     return format >= FORMAT_PANEL_F32;
 }

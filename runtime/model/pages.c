@@ -14,10 +14,6 @@ typedef struct MoeSlab {
     MoePage pages[];
 } MoeSlab;
 
-static size_t size_round_up(size_t bytes, size_t unit) {
-    return (bytes + unit - 1) / unit * unit;
-}
-
 void moe_pool_open(MoePool *pool, size_t page_bytes) {
     *pool = (MoePool){.lock = PTHREAD_MUTEX_INITIALIZER, .page_bytes = page_bytes};
 }
