@@ -3,14 +3,29 @@
 
 #include "runtime/model/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <string.h>
 
+// A parsed value takes up to 300 bytes, however short its text. Those within strings count too, since a
+// call's arguments are parsed in their turn.
+static size_t separators_count(const char *text, size_t length) {
+    size_t count = 0;
+    for (size_t i = 0; i < length; i++)
+        count += text[i] == ',' || text[i] == '[' || text[i] == '{';
+    return count;
+}
+
 MoeStatus moe_request_parse(const char *text, size_t length, json_t **request, MoeError *error) {
+    *request = NULL;
+    if (separators_count(text, length) > MOE_MAX_SEPARATORS)
+        return MOE_FAIL(error, MOE_INVALID, "the request has more than %d commas and opening brackets",
+                        MOE_MAX_SEPARATORS);
     size_t mark = length >= 3 && !memcmp(text, "\xEF\xBB\xBF", 3) ? 3 : 0;
     json_error_t fault = {0};
+    errno = 0; // Jansson reports most failed allocations as faults of the text.
     *request = json_loadb(text + mark, length - mark, JSON_ALLOW_NUL | JSON_DECODE_ANY, &fault);
-    if (!*request && (!*fault.text || json_error_code(&fault) == json_error_out_of_memory))
+    if (!*request && (!*fault.text || errno == ENOMEM))
         return MOE_FAIL_MEMORY(error);
     if (!*request)
         return MOE_FAIL(error, MOE_INVALID, "the request is not valid JSON in UTF-8: line %d, column %d: %s",
@@ -23,14 +38,15 @@ MoeStatus moe_request_parse(const char *text, size_t length, json_t **request, M
 }
 
 void moe_field_fail(const MoeFields *fields, const char *name, const char *format, ...) {
+    if (fields->fault->status)
+        return;
     MoeError cause;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(cause.message, sizeof cause.message, format, arguments);
     va_end(arguments);
-    if (!fields->fault->status)
-        fields->fault->status = MOE_FAIL(fields->fault->error, MOE_INVALID, "`%s%s%.80s` %s", fields->path,
-                                         *fields->path && *name ? "." : "", name, cause.message);
+    fields->fault->status = MOE_FAIL(fields->fault->error, MOE_INVALID, "`%s%s%.80s` %s", fields->path,
+                                     *fields->path && *name ? "." : "", name, cause.message);
 }
 
 void moe_fields_allocated(const MoeFields *fields, bool worked) {
@@ -133,6 +149,6 @@ void moe_fields_only(const MoeFields *fields, const char *names) {
     const char *name = NULL;
     json_t *member = NULL;
     json_object_foreach (fields->object, name, member)
-        if (!json_is_null(member) && word_place(names, name) < 0)
+        if (!fields->fault->status && !json_is_null(member) && word_place(names, name) < 0)
             moe_field_fail(fields, name, "is not a parameter that this server can honour");
 }

@@ -6,6 +6,8 @@
 
 #include <jansson.h>
 
+enum { MOE_MAX_SEPARATORS = 1000 * 1000 };
+
 typedef struct {
     MoeStatus status;
     MoeError *error;

@@ -14,17 +14,17 @@ static void string_add(MoeBytes *text, const json_t *string) {
     moe_bytes_add(text, json_string_value(string), json_string_length(string));
 }
 
-// The content is a string or a list of text parts.
+// The content is a string or a list of parts. A refusal is what the assistant said, too.
 static void content_read(const MoeFields *message, MoeBytes *text) {
     json_t *content = moe_field(message, "content");
     if (!json_is_array(content))
-        string_add(text, moe_field_of_type(message, "content", JSON_STRING));
-    for (size_t i = 0; i < json_array_size(content); i++) {
+        string_add(text, moe_field_of_type(message, content ? "content" : "refusal", JSON_STRING));
+    for (size_t i = 0; i < json_array_size(content) && !message->fault->status; i++) {
         MoeFields part = moe_field_item(message, "content", i);
-        moe_field_choice(&part, "type", "text", 0);
-        moe_field_require(&part, "text");
+        const char *name = moe_field_choice(&part, "type", "text, refusal", 0) ? "refusal" : "text";
+        moe_field_require(&part, name);
         moe_bytes_write(text, i > 0 ? "\n" : "");
-        string_add(text, moe_field_of_type(&part, "text", JSON_STRING));
+        string_add(text, moe_field_of_type(&part, name, JSON_STRING));
     }
 }
 
@@ -62,6 +62,7 @@ static void calls_read(const MoeFields *message, const MoeChatTemplate *template
     for (size_t i = 0; i < count && !message->fault->status; i++) {
         MoeFields call = moe_field_item(message, "tool_calls", i),
                   function = moe_field_object(&call, "function");
+        moe_field_choice(&call, "type", "function", 0);
         moe_field_require(&function, "name");
         json_t *read = json_pack("{s:s?, s:o}", "name", moe_field_name(&function, "name"), "arguments",
                                  arguments_read(&function));
@@ -91,6 +92,10 @@ static json_t *message_read(const MoeFields *message, const MoeChatTemplate *tem
     int role = moe_field_choice(message, "role", "system, developer, user, assistant, tool", ROLE_USER);
     if (role != ROLE_ASSISTANT)
         moe_field_require(message, "content");
+    if (moe_field(message, "function_call"))
+        moe_field_fail(message, "function_call", "is not offered by this server; use tool_calls");
+    if (moe_field(message, "audio"))
+        moe_field_fail(message, "audio", "is not offered by this server");
     json_t *made = json_object(), *member = NULL;
     const char *name = NULL;
     json_object_foreach (message->object, name, member)

@@ -17,10 +17,12 @@ char *moe_response_schema(const MoeFields *request) {
     int type = moe_field_choice(&format, "type", "text, json_object, json_schema", FORMAT_TEXT);
     MoeFields wrapper = moe_field_object(&format, "json_schema");
     if (type == FORMAT_SCHEMA)
-        moe_field_require(&wrapper, "schema");
+        moe_field_require(&format, "json_schema");
     else if (wrapper.object)
         moe_field_fail(&format, "json_schema", "needs the type json_schema");
     const json_t *schema = moe_field_of_type(&wrapper, "schema", JSON_OBJECT);
+    if (!schema) // It is optional, but one that stands in the wrong place must not be ignored.
+        moe_fields_only(&wrapper, "name, description, strict");
     if (type == FORMAT_TEXT || request->fault->status)
         return NULL;
     char *text = schema ? json_dumps(schema, JSON_COMPACT) : strdup("{\"type\": \"object\"}");

@@ -1,6 +1,7 @@
 // One turn of a conversation: its plan, its tokens, and the reader of its answer.
 #include "runtime/chat/turn.h"
 
+#include "runtime/chat/length.h"
 #include "runtime/chat/plan.h"
 #include "runtime/chat/reader.h"
 #include "runtime/model/error.h"
@@ -25,6 +26,7 @@ static MoeStatus turn_begin(MoeTurn *turn, json_t *request, MoeError *error) {
     // A template writes the start token itself, if the model wants one.
     MoeTokenizeOptions options = {.bare = true};
     MoePiece prompt = moe_turn_prompt(turn);
+    MOE_TRY(moe_length_check(turn->model, prompt, error));
     MOE_TRY(moe_tokenize(turn->model, prompt.bytes, prompt.length, &options, &turn->tokens, error));
     return reader_begin(turn, error);
 }

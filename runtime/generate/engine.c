@@ -1,4 +1,6 @@
 // Continuous batching: each advance gathers the running requests into one forward step.
+#include "runtime/generate/engine.h"
+
 #include "runtime/generate/array.h"
 #include "runtime/generate/stream.h"
 #include "runtime/model/error.h"
@@ -84,6 +86,15 @@ MoeStatus moe_engine_add(MoeEngine *engine, const MoeRequest *request, uint64_t 
     if (id)
         *id = engine->last_id;
     return MOE_OK;
+}
+
+MoeStatus moe_engine_constrain(MoeEngine *engine, const MoeSchema *schema, const char *after,
+                               MoeError *error) {
+    MoeStream *stream = engine->streams;
+    while (stream->next)
+        stream = stream->next;
+    return moe_constraint_borrow(engine->host.model, &engine->host.vocabulary, schema, after,
+                                 &stream->answer.constraint, error);
 }
 
 void moe_engine_cancel(MoeEngine *engine, uint64_t id) {

@@ -12,20 +12,18 @@ struct MoeConstraint {
     const MoeModel *model;
     MoeVocabulary *vocabulary;
     MoeSchema schema;
+    bool owns_schema;
     MoeMatcher matcher;
     MoeStopText after; // Finds the text that the schema waits for.
 };
 
-MoeStatus moe_constraint_create(const MoeModel *model, MoeVocabulary *vocabulary, const char *schema,
+MoeStatus moe_constraint_borrow(const MoeModel *model, MoeVocabulary *vocabulary, const MoeSchema *schema,
                                 const char *after, MoeConstraint **constraint, MoeError *error) {
     MoeConstraint *created = calloc(1, sizeof *created);
     if (!created)
         return MOE_FAIL_MEMORY(error);
-    created->model = model;
-    created->vocabulary = vocabulary;
-    MoeStatus status = moe_schema_compile(schema, &created->schema, error);
-    if (!status)
-        status = moe_matcher_init(&created->matcher, &created->schema, error);
+    *created = (MoeConstraint){.model = model, .vocabulary = vocabulary, .schema = *schema};
+    MoeStatus status = moe_matcher_init(&created->matcher, &created->schema, error);
     if (!status)
         status = moe_stop_text_init(&created->after, &after, after && *after, error);
     if (!status)
@@ -37,12 +35,26 @@ MoeStatus moe_constraint_create(const MoeModel *model, MoeVocabulary *vocabulary
     return status;
 }
 
+MoeStatus moe_constraint_create(const MoeModel *model, MoeVocabulary *vocabulary, const char *schema,
+                                const char *after, MoeConstraint **constraint, MoeError *error) {
+    MoeSchema compiled;
+    MoeStatus status = moe_schema_compile(schema, &compiled, error);
+    if (!status)
+        status = moe_constraint_borrow(model, vocabulary, &compiled, after, constraint, error);
+    if (status)
+        moe_schema_release(&compiled);
+    else
+        (*constraint)->owns_schema = true;
+    return status;
+}
+
 void moe_constraint_free(MoeConstraint *constraint) {
     if (!constraint)
         return;
     moe_stop_text_release(&constraint->after);
     moe_matcher_release(&constraint->matcher);
-    moe_schema_release(&constraint->schema);
+    if (constraint->owns_schema)
+        moe_schema_release(&constraint->schema);
     free(constraint);
 }
 

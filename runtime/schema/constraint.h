@@ -9,6 +9,10 @@ typedef struct MoeConstraint MoeConstraint;
 // `after` is NULL, or text that the answer must write before the schema binds.
 MoeStatus moe_constraint_create(const MoeModel *model, MoeVocabulary *vocabulary, const char *schema,
                                 const char *after, MoeConstraint **constraint, MoeError *error);
+
+// The same for a compiled schema, which must outlive the constraint.
+MoeStatus moe_constraint_borrow(const MoeModel *model, MoeVocabulary *vocabulary, const MoeSchema *schema,
+                                const char *after, MoeConstraint **constraint, MoeError *error);
 void moe_constraint_free(MoeConstraint *constraint);
 
 // Sets the logits of tokens that do not fit to minus infinity. A stop token fits only after a whole value.

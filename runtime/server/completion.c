@@ -1,6 +1,7 @@
 // Makes a completion job from its request.
 #include "runtime/server/completion.h"
 
+#include "runtime/chat/length.h"
 #include "runtime/chat/plan.h"
 #include "runtime/chat/turn.h"
 #include "runtime/model/error.h"
@@ -14,7 +15,7 @@ static void completion_cancel(MoeJob *job, MoeEngine *engine) {
             moe_engine_cancel(engine, completion->choices[i].id);
 }
 
-static void completion_free(MoeJob *job) {
+static void completion_release(MoeJob *job) {
     MoeCompletion *completion = (MoeCompletion *)job;
     for (int i = completion->choice_count - 1; i >= 0; i--) {
         MoeChoice *choice = &completion->choices[i];
@@ -24,9 +25,7 @@ static void completion_free(MoeJob *job) {
         json_decref(choice->logprobs);
     }
     moe_settings_release(&completion->settings);
-    json_decref(completion->body);
-    free(completion->schema);
-    free(completion);
+    moe_schema_release(&completion->schema);
 }
 
 // Each answer to a prompt has its own seed, and the first has the request's.
@@ -37,20 +36,25 @@ static MoeChoice *choice_add(MoeCompletion *completion, int repeat) {
     return choice;
 }
 
-static MoeStatus chat_choices_add(MoeCompletion *completion, MoeError *error) {
+static MoeStatus chat_choices_add(MoeCompletion *completion, json_t *request, MoeError *error) {
+    const char *schema = NULL;
     for (int repeat = 0; repeat < completion->settings.repeats; repeat++) {
         MoeChoice *choice = choice_add(completion, repeat);
         MOE_TRY(repeat ? moe_turn_repeat(completion->choices[0].turn, &choice->turn, error)
-                       : moe_turn_from_json(completion->model, completion->body, &choice->turn, error));
+                       : moe_turn_from_json(completion->job.model, request, &choice->turn, error));
         moe_turn_fill_request(choice->turn, &choice->request);
+        schema = choice->request.schema;
+        choice->request.schema = NULL; // Or the engine would compile it for each choice.
     }
-    return MOE_OK;
+    return schema ? moe_schema_compile(schema, &completion->schema, error) : MOE_OK;
 }
 
 static MoeStatus prompt_read(const MoeModel *model, const json_t *given, MoePrompt *prompt, MoeError *error) {
-    if (json_is_string(given))
-        return moe_prompt_from_text(model, json_string_value(given), json_string_length(given), NULL, prompt,
-                                    error);
+    MoePiece text = {json_string_value(given), json_string_length(given)};
+    if (text.bytes) {
+        MOE_TRY(moe_length_check(model, text, error));
+        return moe_prompt_from_text(model, text.bytes, text.length, NULL, prompt, error);
+    }
     size_t count = json_array_size(given);
     int32_t *ids = calloc(count + 1, sizeof *ids);
     if (!ids)
@@ -67,8 +71,8 @@ static MoeStatus prompt_read(const MoeModel *model, const json_t *given, MoeProm
                             "`prompt` must be a string, a list of token ids, or a list of either");
 }
 
-static MoeStatus text_choices_add(MoeCompletion *completion, MoeError *error) {
-    const json_t *prompts = json_object_get(completion->body, "prompt"), *first = json_array_get(prompts, 0);
+static MoeStatus text_choices_add(MoeCompletion *completion, const json_t *prompts, MoeError *error) {
+    const json_t *first = json_array_get(prompts, 0);
     bool several = json_is_string(first) || json_is_array(first);
     size_t count = several ? json_array_size(prompts) : 1;
     if (count * (size_t)completion->settings.repeats > MOE_MAX_CHOICES)
@@ -78,48 +82,47 @@ static MoeStatus text_choices_add(MoeCompletion *completion, MoeError *error) {
         for (int repeat = 0; repeat < completion->settings.repeats; repeat++) {
             MoeChoice *choice = choice_add(completion, repeat);
             if (repeat == 0)
-                MOE_TRY(prompt_read(completion->model, given, &choice->prompt, error));
+                MOE_TRY(prompt_read(completion->job.model, given, &choice->prompt, error));
             choice->request.prompt = (choice - repeat)->prompt;
-            choice->request.schema = completion->schema;
             choice->characters = moe_utf8_count(json_string_value(given), json_string_length(given));
         }
     }
     return MOE_OK;
 }
 
-static MoeStatus completion_read(MoeCompletion *completion, const MoeDefaults *defaults, MoeError *error) {
-    static const MoeJobKind kind = {moe_completion_start, completion_cancel, completion_free};
-    if (!moe_job_init(&completion->job, &kind))
-        return MOE_FAIL_MEMORY(error);
-    if (moe_model_info(completion->model)->channels > 1)
+static MoeStatus completion_begin(MoeCompletion *completion, bool chat, const MoeFields *fields) {
+    const MoeJob *job = &completion->job;
+    MoeError *error = fields->fault->error;
+    if (moe_model_info(job->model)->channels > 1)
         return MOE_FAIL(error, MOE_UNSUPPORTED, "this model writes no text; use /v1/audio/speech");
-    if (!moe_token_count(completion->model))
+    if (!moe_token_count(job->model))
         return MOE_FAIL(error, MOE_UNSUPPORTED,
                         "this model was compiled without a tokenizer, so it writes no text");
-    MoeFault fault = {.error = error};
-    MoeFields fields = {.object = completion->body, .fault = &fault};
-    moe_settings_read(&fields, completion->chat, defaults, &completion->settings);
-    if (!completion->chat)
-        completion->schema = moe_response_schema(&fields);
-    MOE_TRY(fault.status);
-    return completion->chat ? chat_choices_add(completion, error) : text_choices_add(completion, error);
-}
-
-MoeStatus moe_completion_create(const MoeModel *model, const MoeDefaults *defaults, json_t *body, bool chat,
-                                MoeJob **job, MoeError *error) {
-    MoeCompletion *completion = calloc(1, sizeof *completion);
-    if (!completion)
-        return MOE_FAIL_MEMORY(error);
-    completion->model = model;
-    completion->model_name = defaults->model_name;
     completion->chat = chat;
-    completion->body = json_incref(body);
     completion->created = time(NULL);
     moe_identifier_draw(completion->id, sizeof completion->id);
-    MoeStatus status = completion_read(completion, defaults, error);
-    if (status)
-        moe_job_free(&completion->job);
-    else
-        *job = &completion->job;
-    return status;
+    moe_settings_read(fields, chat, &job->defaults, &completion->settings);
+    return fields->fault->status;
 }
+
+static MoeStatus chat_read(MoeJob *job, json_t *request, MoeError *error) {
+    MoeCompletion *completion = (MoeCompletion *)job;
+    MoeFields fields = {.object = request, .fault = &(MoeFault){.error = error}};
+    MOE_TRY(completion_begin(completion, true, &fields));
+    return chat_choices_add(completion, request, error);
+}
+
+static MoeStatus text_read(MoeJob *job, json_t *request, MoeError *error) {
+    MoeCompletion *completion = (MoeCompletion *)job;
+    MoeFields fields = {.object = request, .fault = &(MoeFault){.error = error}};
+    MOE_TRY(completion_begin(completion, false, &fields));
+    char *schema = moe_response_schema(&fields);
+    MoeStatus status = schema ? moe_schema_compile(schema, &completion->schema, error) : fields.fault->status;
+    free(schema);
+    return status ? status : text_choices_add(completion, moe_field(&fields, "prompt"), error);
+}
+
+const MoeJobKind moe_job_chat = {sizeof(MoeCompletion), chat_read, moe_completion_start, completion_cancel,
+                                 completion_release};
+const MoeJobKind moe_job_text = {sizeof(MoeCompletion), text_read, moe_completion_start, completion_cancel,
+                                 completion_release};

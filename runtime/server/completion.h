@@ -3,8 +3,8 @@
 
 #include "moecc/chat.h"
 #include "runtime/chat/bytes.h"
+#include "runtime/schema/schema.h"
 #include "runtime/server/job.h"
-#include "runtime/server/settings.h"
 
 typedef struct MoeCompletion MoeCompletion;
 
@@ -23,21 +23,16 @@ typedef struct {
 
 struct MoeCompletion {
     MoeJob job;
-    const MoeModel *model;
-    const char *model_name;
     bool chat;
-    json_t *body;
     MoeSettings settings;
-    char *schema; // Outside a chat.
+    MoeSchema schema; // For all the choices. It has no values if none was asked for.
     char id[25];
     time_t created;
     MoeChoice choices[MOE_MAX_CHOICES];
     int choice_count, finished_count;
 };
 
-// Checks the request, renders and tokenizes its prompts, and keeps a reference to it.
-MoeStatus moe_completion_create(const MoeModel *model, const MoeDefaults *defaults, json_t *body, bool chat,
-                                MoeJob **job, MoeError *error);
+extern const MoeJobKind moe_job_chat, moe_job_text;
 
 // Queues the choices, and writes the response as their events come.
-void moe_completion_start(MoeJob *job, MoeEngine *engine);
+MoeStatus moe_completion_start(MoeJob *job, MoeEngine *engine, MoeError *error);

@@ -1,4 +1,5 @@
 // Writes a completion's response, whole or streamed, as the engine's events come.
+#include "runtime/generate/engine.h"
 #include "runtime/model/error.h"
 #include "runtime/server/completion.h"
 #include "runtime/server/shapes.h"
@@ -23,7 +24,7 @@ static bool object_send(MoeCompletion *completion, json_t *choices, json_t *usag
     const char *object = !completion->chat ? "text_completion"
                          : streamed        ? "chat.completion.chunk"
                                            : "chat.completion";
-    const char *name = completion->model_name;
+    const char *name = completion->job.defaults.model_name;
     char *text = moe_wire_text(
         json_pack("{s:s+, s:s, s:I, s:o, s:o, s:o*}", "id", completion->chat ? "chatcmpl-" : "cmpl-",
                   completion->id, "object", object, "created", (json_int_t)completion->created, "model",
@@ -93,7 +94,7 @@ static bool end_send(MoeCompletion *completion) {
 
 // A stop token has no text, and so no entry. One that completes a schema's value has both.
 static bool logprobs_note(MoeChoice *choice, const MoeEvent *event) {
-    const MoeModel *model = choice->completion->model;
+    const MoeModel *model = choice->completion->job.model;
     size_t offset = choice->characters, length = 0;
     const char *bytes = moe_token_bytes(model, event->token, &length);
     choice->characters += moe_utf8_count(bytes, length);
@@ -141,25 +142,21 @@ static bool choice_listen(void *context, const MoeEvent *event) {
     return !status && !choice->finish_reason;
 }
 
-static MoeStatus choices_queue(MoeCompletion *completion, MoeEngine *engine, MoeError *error) {
+MoeStatus moe_completion_start(MoeJob *job, MoeEngine *engine, MoeError *error) {
+    MoeCompletion *completion = (MoeCompletion *)job;
     bool streamed = completion->settings.streamed;
     for (int i = 0; i < completion->choice_count; i++) {
         MoeChoice *choice = &completion->choices[i];
         choice->request.listener = choice_listen;
         choice->request.context = choice;
         MOE_TRY(moe_engine_add(engine, &choice->request, &choice->id, error));
+        if (completion->schema.value_count)
+            MOE_TRY(moe_engine_constrain(engine, &completion->schema, choice->request.schema_after, error));
     }
-    moe_job_respond(&completion->job, MOE_HTTP_OK, streamed ? MOE_EVENTS_TYPE : MOE_JSON_TYPE, streamed);
+    moe_job_respond(job, MOE_HTTP_OK, streamed ? MOE_EVENTS_TYPE : MOE_JSON_TYPE, streamed);
     for (int i = 0; streamed && completion->chat && i < completion->choice_count; i++)
         if (!chunk_send(&completion->choices[i], json_pack("{s:s, s:s}", "role", "assistant", "content", ""),
                         NULL))
             return MOE_FAIL_MEMORY(error);
     return MOE_OK;
-}
-
-void moe_completion_start(MoeJob *job, MoeEngine *engine) {
-    MoeError error;
-    MoeStatus status = choices_queue((MoeCompletion *)job, engine, &error);
-    if (status)
-        moe_job_fail(job, status, error.message);
 }

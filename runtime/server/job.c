@@ -1,24 +1,51 @@
-// A request that needs the model, between the worker thread and the event loop.
+// A request that needs the model, between the workers and the event loop.
 #include "runtime/server/job.h"
 
+#include "runtime/model/error.h"
 #include "runtime/server/wire.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
-bool moe_job_init(MoeJob *job, const MoeJobKind *kind) {
-    job->kind = kind;
-    pthread_mutex_init(&job->lock, NULL);
-    job->body = evbuffer_new();
-    return job->body != NULL;
+MoeJob *moe_job_create(const MoeJobKind *kind, MoeModel *model, const MoeDefaults *defaults,
+                       struct evbuffer *request) {
+    MoeJob *job = calloc(1, kind->size);
+    if (!job)
+        return NULL;
+    *job = (MoeJob){.kind = kind,
+                    .model = model,
+                    .defaults = *defaults,
+                    .request = evbuffer_new(),
+                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                    .body = evbuffer_new()};
+    if (job->request && job->body && !evbuffer_add_buffer(job->request, request))
+        return job;
+    moe_job_free(job);
+    return NULL;
 }
 
 void moe_job_free(MoeJob *job) {
+    job->kind->release(job);
+    if (job->request)
+        evbuffer_free(job->request);
     if (job->body)
         evbuffer_free(job->body);
     pthread_mutex_destroy(&job->lock);
-    job->kind->free(job);
+    free(job);
+}
+
+MoeStatus moe_job_read(MoeJob *job, MoeError *error) {
+    size_t length = evbuffer_get_length(job->request);
+    const char *text = length ? (const char *)evbuffer_pullup(job->request, -1) : "";
+    if (!text)
+        return MOE_FAIL_MEMORY(error);
+    json_t *request = NULL;
+    MOE_TRY(moe_request_parse(text, length, &request, error));
+    evbuffer_drain(job->request, length);
+    MoeStatus status = job->kind->read(job, request, error);
+    json_decref(request);
+    return status;
 }
 
 void moe_job_respond(MoeJob *job, int code, const char *content_type, bool streamed) {

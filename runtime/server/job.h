@@ -1,7 +1,7 @@
-// A request that needs the model. The worker thread writes its response, and the event loop sends it.
+// A request that needs the model. The workers read it and write its response, and the event loop sends that.
 #pragma once
 
-#include "moecc/generate.h"
+#include "runtime/server/settings.h"
 
 #include <event2/buffer.h>
 #include <pthread.h>
@@ -10,28 +10,37 @@
 typedef struct MoeJob MoeJob;
 
 typedef struct {
-    // These two run on the worker thread. A job that does not use the engine does all its work in `start`,
-    // and has no `cancel`.
-    void (*start)(MoeJob *job, MoeEngine *engine);
+    size_t size; // Of the kind's own struct, which starts as zeros.
+
+    // On the intake thread: all that takes time in step with the request, such as rendering and tokenizing.
+    MoeStatus (*read)(MoeJob *job, json_t *request, MoeError *error);
+
+    // On the model's thread. A job that does not use the engine does all its work in `start`, and has no
+    // `cancel`.
+    MoeStatus (*start)(MoeJob *job, MoeEngine *engine, MoeError *error);
     void (*cancel)(MoeJob *job, MoeEngine *engine);
-    void (*free)(MoeJob *job);
+
+    void (*release)(MoeJob *job);
 } MoeJobKind;
 
 typedef struct {
     int code; // The HTTP status; 0 until it is known.
     const char *content_type;
     bool streamed;
-    bool finished; // The worker has let go of the job.
+    bool finished; // The workers have let go of the job.
 } MoeResponse;
 
 // The first member of each kind's own struct.
 struct MoeJob {
     const MoeJobKind *kind;
+    MoeModel *model;
+    MoeDefaults defaults;
     int wake;              // An eventfd that tells the event loop to look.
     atomic_bool abandoned; // The client has left.
 
-    // The worker's own, until the response is finished.
+    // These belong to the worker that has the job, until the response is finished.
     MoeJob *next;
+    struct evbuffer *request;
     bool ended;
     char summary[96]; // For the log: counts, and never text.
 
@@ -40,21 +49,26 @@ struct MoeJob {
     struct evbuffer *body;
 };
 
-// False for want of memory. Free the job with moe_job_free() either way.
-bool moe_job_init(MoeJob *job, const MoeJobKind *kind);
+// Empties `request`, which holds the body. NULL for want of memory.
+MoeJob *moe_job_create(const MoeJobKind *kind, MoeModel *model, const MoeDefaults *defaults,
+                       struct evbuffer *request);
 void moe_job_free(MoeJob *job);
 
-// For the worker thread. A write gives false for want of memory.
+// Parses the request, and has the job's kind read it.
+MoeStatus moe_job_read(MoeJob *job, MoeError *error);
+
+// For the workers. A write gives false for want of memory.
 void moe_job_respond(MoeJob *job, int code, const char *content_type, bool streamed);
 bool moe_job_write(MoeJob *job, const void *bytes, size_t length);
 
-// Has the event loop send what the streams have written. The worker does so itself, but not at every step.
+// Has the event loop send what the streams have written. The model's thread does so itself, but not at every
+// step.
 void moe_job_flush(const MoeJob *job);
 
 // Ends the job with an error: as the response, or as the last event of a stream that has begun.
 void moe_job_fail(MoeJob *job, MoeStatus status, const char *message);
 
-// The worker's last use of the job.
+// The workers' last use of the job.
 void moe_job_finish(MoeJob *job);
 
 // For the event loop: moves what is ready to be sent into `to`.

@@ -1,7 +1,6 @@
 // Answers one HTTP request: checks who sent it, finds its endpoint, and replies or starts a job.
 #include "runtime/server/routes.h"
 
-#include "runtime/model/error.h"
 #include "runtime/server/completion.h"
 #include "runtime/server/speech_job.h"
 #include "runtime/server/wire.h"
@@ -10,7 +9,7 @@
 typedef struct {
     const char *path;
     json_t *(*describe)(const MoeService *service);
-    MoeStatus (*make_job)(const MoeService *service, json_t *body, MoeJob **job, MoeError *error);
+    const MoeJobKind *job;
     bool public;
 } Route;
 
@@ -29,26 +28,11 @@ static json_t *models_describe(const MoeService *service) {
     return json_pack("{s:s, s:[o]}", "object", "list", "data", model_describe(service));
 }
 
-static MoeStatus chat_job_make(const MoeService *service, json_t *body, MoeJob **job, MoeError *error) {
-    return moe_completion_create(service->model, &service->defaults, body, true, job, error);
-}
-
-static MoeStatus text_job_make(const MoeService *service, json_t *body, MoeJob **job, MoeError *error) {
-    return moe_completion_create(service->model, &service->defaults, body, false, job, error);
-}
-
-static MoeStatus speech_job_make(const MoeService *service, json_t *body, MoeJob **job, MoeError *error) {
-    return moe_speech_job_create(service->model, &service->defaults, body, job, error);
-}
-
 // A path that ends with a slash takes any name after it.
 static const Route routes[] = {
-    {"/v1/chat/completions", .make_job = chat_job_make},
-    {"/v1/completions", .make_job = text_job_make},
-    {"/v1/audio/speech", .make_job = speech_job_make},
-    {"/v1/models", .describe = models_describe},
-    {"/v1/models/", .describe = model_describe},
-    {"/health", .describe = health_describe, .public = true},
+    {"/v1/chat/completions", .job = &moe_job_chat}, {"/v1/completions", .job = &moe_job_text},
+    {"/v1/audio/speech", .job = &moe_job_speech},   {"/v1/models", .describe = models_describe},
+    {"/v1/models/", .describe = model_describe},    {"/health", .describe = health_describe, .public = true},
 };
 
 static const Route *route_find(struct evhttp_request *request) {
@@ -78,39 +62,29 @@ static void json_reply(struct evhttp_request *request, int code, json_t *json) {
                       code == MOE_HTTP_TOO_MANY ? "Too Many Requests" : NULL, NULL);
 }
 
-static void error_reply(const MoeService *service, struct evhttp_request *request, int code, MoeStatus status,
-                        const char *message) {
-    const Route *route = route_find(request);
-    if (service->exchanges.log)
-        fprintf(service->exchanges.log, "%s: %d\n", route ? route->path : "an unknown path", code);
-    json_reply(request, code, moe_wire_error(code, status, message));
-}
-
-static MoeStatus job_start(MoeService *service, struct evhttp_request *request, const Route *route,
-                           MoeError *error) {
-    struct evbuffer *input = evhttp_request_get_input_buffer(request);
-    size_t length = evbuffer_get_length(input);
-    const char *text = length ? (const char *)evbuffer_pullup(input, -1) : "";
-    if (!text)
-        return MOE_FAIL_MEMORY(error);
-    json_t *body = NULL;
-    MOE_TRY(moe_request_parse(text, length, &body, error));
-    evbuffer_drain(input, length);
-    MoeJob *job = NULL;
-    MoeStatus status = route->make_job(service, body, &job, error);
-    json_decref(body);
-    MOE_TRY(status);
+static bool job_start(MoeService *service, struct evhttp_request *request, const Route *route) {
+    MoeJob *job = moe_job_create(route->job, service->model, &service->defaults,
+                                 evhttp_request_get_input_buffer(request));
+    if (!job || !moe_exchange_open(&service->exchanges, request, route->path, job))
+        return false;
     service->defaults.sampling.seed += MOE_MAX_CHOICES; // No two answers share a seed unless they ask to.
-    if (!moe_exchange_open(&service->exchanges, request, route->path, job))
-        return MOE_FAIL_MEMORY(error);
     moe_worker_add(service->worker, job);
-    return MOE_OK;
+    return true;
 }
 
 typedef struct {
     int code; // 0 for none.
     const char *message, *header, *value;
 } Refusal;
+
+static void refusal_reply(const MoeService *service, struct evhttp_request *request, const Route *route,
+                          Refusal refusal) {
+    if (service->exchanges.log)
+        fprintf(service->exchanges.log, "%s: %d\n", route ? route->path : "an unknown path", refusal.code);
+    if (refusal.header)
+        header_set(request, refusal.header, refusal.value);
+    json_reply(request, refusal.code, moe_wire_error(refusal.code, MOE_OK, refusal.message));
+}
 
 static Refusal sender_check(const MoeService *service, struct evhttp_request *request) {
     if (!moe_guard_admits_host(&service->guard, header_get(request, "Host")))
@@ -140,7 +114,7 @@ static Refusal request_check(const MoeService *service, struct evhttp_request *r
         return (Refusal){MOE_HTTP_UNAVAILABLE, "the server is stopping", "Connection", "close"};
     if (evbuffer_get_length(evhttp_request_get_input_buffer(request)) > MOE_MAX_BODY_BYTES)
         return (Refusal){MOE_HTTP_TOO_LARGE, .message = "the body is larger than 8 MiB"};
-    if (route->make_job && service->exchanges.working >= service->max_jobs)
+    if (route->job && service->exchanges.working >= service->max_jobs)
         return (Refusal){MOE_HTTP_TOO_MANY, "the queue is full; try again soon", "Retry-After", "1"};
     return (Refusal){0};
 }
@@ -167,14 +141,10 @@ void moe_service_handle(struct evhttp_request *request, void *context) {
     }
     if (!refusal.code)
         refusal = request_check(service, request, route);
-    if (refusal.header)
-        header_set(request, refusal.header, refusal.value);
-    MoeError error;
-    MoeStatus status = MOE_OK;
     if (refusal.code)
-        error_reply(service, request, refusal.code, MOE_OK, refusal.message);
+        refusal_reply(service, request, route, refusal);
     else if (route->describe)
         json_reply(request, MOE_HTTP_OK, route->describe(service));
-    else if ((status = job_start(service, request, route, &error)))
-        error_reply(service, request, moe_wire_code(status), status, error.message);
+    else if (!job_start(service, request, route))
+        refusal_reply(service, request, route, (Refusal){MOE_HTTP_UNAVAILABLE, .message = "out of memory"});
 }

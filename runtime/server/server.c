@@ -163,7 +163,7 @@ MoeStatus moe_server_run(MoeModel *model, const MoeServerOptions *options, MoeEr
                     .started = time(NULL),
                     .exchanges = {.idle_time.tv_sec = options->idle_seconds, .log = options->log}}};
     signal(SIGPIPE, SIG_IGN);
-    json_object_seed(0); // Before there are two threads to race for it.
+    json_object_seed(0); // Before there are other threads to race for it.
     MoeStatus status = server_open(&server, error);
     if (!status && event_base_dispatch(server.base) < 0)
         status = MOE_FAIL(error, MOE_INVALID, "the event loop failed: %s", strerror(errno));

@@ -8,12 +8,11 @@
 enum { COMPLETION_MAX_TOKENS = 16 }; // OpenAI's default for /v1/completions.
 
 // The last two lines are hints and labels, which cannot change an answer.
-#define SHARED_MEMBERS                                                                                     \
-    "model, max_tokens, n, stop, stream, stream_options, logprobs, logit_bias, seed, temperature, top_p, " \
-    "top_k, "                                                                                              \
-    "min_p, presence_penalty, frequency_penalty, repetition_penalty, "                                     \
-    "user, metadata, store, service_tier, safety_identifier, prediction, "                                 \
-    "prompt_cache_key, prompt_cache_retention, cache_prompt, "
+#define SHARED_MEMBERS                                                                              \
+    "model, max_tokens, n, stop, stream, stream_options, logprobs, logit_bias, seed, temperature, " \
+    "top_p, top_k, min_p, presence_penalty, frequency_penalty, repetition_penalty, "                \
+    "user, metadata, store, service_tier, safety_identifier, prediction, "                          \
+    "prompt_cache_key, prompt_cache_options, prompt_cache_retention, cache_prompt, "
 
 static void biases_read(const MoeFields *fields, MoeSampling *sampling) {
     MoeFields given = moe_field_object(fields, "logit_bias");
@@ -57,9 +56,9 @@ void moe_sampling_read(const MoeFields *fields, MoeSampling *sampling) {
 }
 
 static void stop_texts_read(const MoeFields *fields, MoeSettings *settings) {
-    const json_t *stop = moe_field(fields, "stop");
+    const json_t *stop = settings->stop = json_incref(moe_field(fields, "stop"));
     size_t count = json_is_array(stop) ? json_array_size(stop) : stop != NULL;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && !fields->fault->status; i++) {
         const json_t *text = json_is_array(stop) ? json_array_get(stop, i) : stop;
         if (count > MOE_MAX_STOP_TEXTS || !json_is_string(text) ||
             strlen(json_string_value(text)) != json_string_length(text))
@@ -119,4 +118,5 @@ void moe_settings_read(const MoeFields *fields, bool chat, const MoeDefaults *de
 
 void moe_settings_release(MoeSettings *settings) {
     free((void *)settings->request.sampling.biases);
+    json_decref(settings->stop);
 }

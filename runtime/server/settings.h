@@ -13,11 +13,12 @@ typedef struct {
     int max_tokens;
 } MoeDefaults;
 
-// It points into the request's JSON and into itself.
+// It points into itself.
 typedef struct {
     MoeRequest request; // All but the prompt and the listener.
     int repeats;        // Answers for each prompt.
     bool streamed, stream_usage;
+    json_t *stop; // It holds the texts.
     const char *stop_texts[MOE_MAX_STOP_TEXTS];
 } MoeSettings;
 

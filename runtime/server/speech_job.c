@@ -3,6 +3,7 @@
 
 #include "moecc/speech.h"
 #include "runtime/chat/bytes.h"
+#include "runtime/chat/length.h"
 #include "runtime/model/error.h"
 #include "runtime/model/program.h"
 #include "runtime/server/wire.h"
@@ -13,8 +14,7 @@ enum { FORMAT_WAV, FORMAT_PCM };
 
 typedef struct {
     MoeJob job;
-    MoeModel *model;
-    json_t *body;
+    json_t *input; // The request points into it.
     MoeSpeechRequest request;
     bool streamed;
     char content_type[32];
@@ -28,7 +28,7 @@ static int sample_rate(const MoeModel *model) {
 static bool wav_write(SpeechJob *speech) {
     uint8_t header[MOE_WAV_HEADER_BYTES];
     MoePiece samples = moe_bytes_from(&speech->samples, 0);
-    moe_wav_header(header, sample_rate(speech->model), (int64_t)(samples.length / sizeof(int16_t)));
+    moe_wav_header(header, sample_rate(speech->job.model), (int64_t)(samples.length / sizeof(int16_t)));
     return !speech->samples.failed && moe_job_write(&speech->job, header, sizeof header) &&
            moe_job_write(&speech->job, samples.bytes, samples.length);
 }
@@ -51,36 +51,33 @@ static MoeStatus speech_write(SpeechJob *speech, MoeSpeaker *speaker, MoeError *
     return speech->streamed || wav_write(speech) ? MOE_OK : MOE_FAIL_MEMORY(error);
 }
 
-static void speech_start(MoeJob *job, MoeEngine *engine) {
+static MoeStatus speech_start(MoeJob *job, MoeEngine *engine, MoeError *error) {
     (void)engine;
     SpeechJob *speech = (SpeechJob *)job;
     MoeSpeaker *speaker = NULL;
-    MoeError error;
-    MoeStatus status = moe_speaker_create(speech->model, &speech->request, &speaker, &error);
-    if (!status)
-        status = speech_write(speech, speaker, &error);
-    if (status)
-        moe_job_fail(job, status, error.message);
+    MOE_TRY(moe_speaker_create(job->model, &speech->request, &speaker, error));
+    MoeStatus status = speech_write(speech, speaker, error);
     moe_speaker_free(speaker);
     job->ended = true;
+    return status;
 }
 
-static void speech_free(MoeJob *job) {
+static void speech_release(MoeJob *job) {
     SpeechJob *speech = (SpeechJob *)job;
-    json_decref(speech->body);
+    json_decref(speech->input);
     free(speech->samples.bytes);
-    free(speech);
 }
 
 // OpenAI's client insists on a `voice`. Here the seed picks one.
-static void speech_read(SpeechJob *speech, const MoeFields *fields, const MoeDefaults *defaults) {
+static void members_read(SpeechJob *speech, const MoeFields *fields) {
+    const MoeDefaults *defaults = &speech->job.defaults;
     MoeSpeechRequest *request = &speech->request;
     moe_fields_only(fields, "model, input, voice, response_format, stream_format, speed, "
                             "guidance, max_tokens, seed, temperature, top_p, top_k, min_p");
-    *request = moe_speech_defaults(moe_model_program(speech->model));
-    const json_t *input = moe_field_of_type(fields, "input", JSON_STRING);
-    request->script = json_string_value(input);
-    request->length = json_string_length(input);
+    *request = moe_speech_defaults(moe_model_program(speech->job.model));
+    speech->input = json_incref(moe_field_of_type(fields, "input", JSON_STRING));
+    request->script = json_string_value(speech->input);
+    request->length = json_string_length(speech->input);
     if (!request->length)
         moe_field_fail(fields, "input", "must be a script, such as \"[S1] Hello.\"");
     request->sampling = defaults->sampling;
@@ -91,26 +88,18 @@ static void speech_read(SpeechJob *speech, const MoeFields *fields, const MoeDef
     moe_field_choice(fields, "stream_format", "audio", 0);
     speech->streamed = moe_field_choice(fields, "response_format", "wav, pcm", FORMAT_WAV) == FORMAT_PCM;
     snprintf(speech->content_type, sizeof speech->content_type,
-             speech->streamed ? "audio/pcm; rate=%d" : "audio/wav", sample_rate(speech->model));
+             speech->streamed ? "audio/pcm; rate=%d" : "audio/wav", sample_rate(speech->job.model));
 }
 
-MoeStatus moe_speech_job_create(MoeModel *model, const MoeDefaults *defaults, json_t *body, MoeJob **job,
-                                MoeError *error) {
-    static const MoeJobKind kind = {.start = speech_start, .free = speech_free};
-    if (!sample_rate(model))
+static MoeStatus speech_read(MoeJob *job, json_t *request, MoeError *error) {
+    if (!sample_rate(job->model))
         return MOE_FAIL(error, MOE_UNSUPPORTED, "this model does not speak");
-    SpeechJob *speech = calloc(1, sizeof *speech);
-    if (!speech)
-        return MOE_FAIL_MEMORY(error);
-    speech->model = model;
-    speech->body = json_incref(body);
+    SpeechJob *speech = (SpeechJob *)job;
     MoeFault fault = {.error = error};
-    MoeFields fields = {.object = body, .fault = &fault};
-    moe_fields_allocated(&fields, moe_job_init(&speech->job, &kind));
-    speech_read(speech, &fields, defaults);
-    if (fault.status)
-        moe_job_free(&speech->job);
-    else
-        *job = &speech->job;
-    return fault.status;
+    members_read(speech, &(MoeFields){.object = request, .fault = &fault});
+    MOE_TRY(fault.status);
+    return moe_length_check(job->model, (MoePiece){speech->request.script, speech->request.length}, error);
 }
+
+const MoeJobKind moe_job_speech = {
+    .size = sizeof(SpeechJob), .read = speech_read, .start = speech_start, .release = speech_release};

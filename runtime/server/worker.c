@@ -1,8 +1,9 @@
-// The thread that runs the model, so that the event loop stays live.
+// The two threads behind the event loop: one reads requests, and the other runs the model.
 #include "runtime/server/worker.h"
 
 #include "runtime/model/error.h"
 #include "runtime/model/profile.h"
+#include "runtime/server/queue.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,27 +12,37 @@
 static const double flush_seconds = 0.025;
 
 struct MoeWorker {
-    MoeEngine *engine;
-    pthread_t thread;
-    MoeJob *running; // These two are the thread's own.
-    double flushed;
+    MoeQueue unread, ready;
+    pthread_t intake_thread, model_thread;
 
-    pthread_mutex_t lock; // For what follows.
-    pthread_cond_t changed;
-    MoeJob *waiting, **waiting_end;
-    bool stopping;
+    MoeEngine *engine; // These three are the model's thread's own.
+    MoeJob *running;
+    double flushed;
 };
 
-// The oldest job that has not started, or NULL. While nothing runs, it waits for one or for the stop.
-static MoeJob *job_next(MoeWorker *worker) {
-    pthread_mutex_lock(&worker->lock);
-    while (!worker->waiting && !worker->running && !worker->stopping)
-        pthread_cond_wait(&worker->changed, &worker->lock);
-    MoeJob *job = worker->waiting;
-    if (job && !(worker->waiting = job->next))
-        worker->waiting_end = &worker->waiting;
-    pthread_mutex_unlock(&worker->lock);
-    return job;
+// One request at a time, which keeps their order and bounds the memory that reading takes.
+static void *intake_run(void *context) {
+    MoeWorker *worker = context;
+    for (MoeJob *job = NULL; (job = moe_queue_take(&worker->unread, true));) {
+        MoeError error;
+        MoeStatus status = job->abandoned ? MOE_OK : moe_job_read(job, &error);
+        if (status) {
+            moe_job_fail(job, status, error.message);
+            moe_job_finish(job);
+        } else {
+            moe_queue_add(&worker->ready, job);
+        }
+    }
+    return NULL;
+}
+
+static void job_start(MoeWorker *worker, MoeJob *job) {
+    job->next = worker->running;
+    worker->running = job;
+    MoeError error;
+    MoeStatus status = job->abandoned ? MOE_OK : job->kind->start(job, worker->engine, &error);
+    if (status)
+        moe_job_fail(job, status, error.message);
 }
 
 static void jobs_retire(MoeWorker *worker) {
@@ -56,31 +67,33 @@ static void jobs_flush(MoeWorker *worker) {
         moe_job_flush(job);
 }
 
-static void *worker_run(void *context) {
+static void *model_run(void *context) {
     MoeWorker *worker = context;
-    for (MoeJob *job = NULL; (job = job_next(worker)) || worker->running; jobs_retire(worker)) {
-        if (!job) {
+    for (MoeJob *job = NULL; (job = moe_queue_take(&worker->ready, !worker->running)) || worker->running;) {
+        if (job) {
+            job_start(worker, job);
+        } else {
             moe_engine_advance(worker->engine);
             jobs_flush(worker);
-            continue;
         }
-        job->next = worker->running;
-        worker->running = job;
-        if (!job->abandoned)
-            job->kind->start(job, worker->engine);
+        jobs_retire(worker);
     }
     return NULL;
+}
+
+static void thread_stop(pthread_t thread, MoeQueue *queue) {
+    moe_queue_close(queue);
+    pthread_join(thread, NULL);
 }
 
 MoeStatus moe_worker_start(MoeEngine *engine, MoeWorker **worker, MoeError *error) {
     MoeWorker *made = malloc(sizeof *made);
     if (!made)
         return MOE_FAIL_MEMORY(error);
-    *made = (MoeWorker){.engine = engine,
-                        .lock = PTHREAD_MUTEX_INITIALIZER,
-                        .changed = PTHREAD_COND_INITIALIZER,
-                        .waiting_end = &made->waiting};
-    int failure = pthread_create(&made->thread, NULL, worker_run, made);
+    *made = (MoeWorker){.unread = MOE_QUEUE_EMPTY, .ready = MOE_QUEUE_EMPTY, .engine = engine};
+    int failure = pthread_create(&made->model_thread, NULL, model_run, made);
+    if (!failure && (failure = pthread_create(&made->intake_thread, NULL, intake_run, made)))
+        thread_stop(made->model_thread, &made->ready);
     if (failure) {
         free(made);
         return MOE_FAIL(error, MOE_NO_MEMORY, "cannot start a thread: %s", strerror(failure));
@@ -90,18 +103,11 @@ MoeStatus moe_worker_start(MoeEngine *engine, MoeWorker **worker, MoeError *erro
 }
 
 void moe_worker_add(MoeWorker *worker, MoeJob *job) {
-    pthread_mutex_lock(&worker->lock);
-    *worker->waiting_end = job;
-    worker->waiting_end = &job->next;
-    pthread_cond_signal(&worker->changed);
-    pthread_mutex_unlock(&worker->lock);
+    moe_queue_add(&worker->unread, job);
 }
 
 void moe_worker_stop(MoeWorker *worker) {
-    pthread_mutex_lock(&worker->lock);
-    worker->stopping = true;
-    pthread_cond_signal(&worker->changed);
-    pthread_mutex_unlock(&worker->lock);
-    pthread_join(worker->thread, NULL);
+    thread_stop(worker->intake_thread, &worker->unread);
+    thread_stop(worker->model_thread, &worker->ready);
     free(worker);
 }

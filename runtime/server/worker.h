@@ -1,4 +1,5 @@
-// The thread that runs the model, so that the event loop stays live.
+// The two threads behind the event loop. One reads requests and the other runs the model, so that no
+// request's size holds up the answers of others.
 #pragma once
 
 #include "runtime/server/job.h"

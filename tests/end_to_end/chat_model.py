@@ -16,6 +16,8 @@ TEMPLATE = """\
 {% endfor %}
 <|im_start|>assistant
 {{ '<think>' if enable_thinking }}
+{%- set passes = range(idle | default(0)) %}
+{%- for _ in passes %}{% for _ in passes %}{% endfor %}{% endfor %}
 """
 
 # These take the place of the rarest tokens.

@@ -7,6 +7,7 @@ import sys
 import unittest
 from pathlib import Path
 
+from chat_model import SCRIPT_TOKENS
 from serving import Server, wait_until
 
 PROGRAM = sys.argv.pop(1)
@@ -36,6 +37,30 @@ class Http(unittest.TestCase):
             self.assertEqual(server.ask(PATH, b"\xef\xbb\xbf" + json.dumps(SHORT).encode()).status, 200)
         self.assertIn("/v1/completions: 200", server.log)
         self.assertNotIn("secret", server.log)
+
+    def test_a_huge_prompt_is_refused_from_its_start_but_a_long_one_that_fits_is_not(self):
+        with Server(PROGRAM, "--threads", "1", "--context", "1100") as server:
+            spaces = " " * 7_000_000
+            chat = {"messages": [{"role": "user", "content": spaces}]}
+            for refused in server.ask(PATH, {"prompt": spaces}), server.ask("/v1/chat/completions", chat):
+                self.assertEqual(json.loads(refused.data)["error"]["code"], "context_length_exceeded")
+                self.assertIn(b"the first 32768 already", refused.data)
+            self.assertIn(b"commas", server.ask(PATH, {**SHORT, "metadata": [{}] * 500_000}).data)
+            fitting = json.loads(server.ask(PATH, {**SHORT, "prompt": SCRIPT_TOKENS[-1] * 1099}).data)
+            self.assertEqual(fitting["usage"]["prompt_tokens"], 1100)
+
+    def test_the_server_answers_while_it_reads_a_request(self):
+        slow = {"messages": [{"role": "user", "content": ""}], "chat_template_kwargs": {"idle": 10**5}}
+
+        def is_seen_while_rendered():
+            refused = server.begin("/v1/chat/completions", slow)
+            seen = server.requests() == 1
+            self.assertIn(b"steps", refused.getresponse().read())
+            refused.close()
+            return seen
+
+        with Server(PROGRAM, "--threads", "1") as server:
+            wait_until(is_seen_while_rendered)
 
     def test_host_and_origin(self):
         page = {"Origin": "http://page.test"}

@@ -85,6 +85,11 @@ static void messages_take_the_shape_that_templates_expect(void **state) {
         planned(dump, "'messages': [{'role': 'assistant', 'tool_calls': [], 'reasoning': 'r'}]").prompt,
         quoted("{'content': '', 'reasoning': 'r', 'reasoning_content': 'r', 'role': 'assistant', 'thinking': "
                "'r'}"));
+    assert_string_equal(planned("{{ messages | join(' ', 'content') }}",
+                                "'messages': [{'role': 'assistant', 'refusal': 'No.'}, {'role': 'assistant', "
+                                "'content': [{'type': 'refusal', 'refusal': 'Never.'}]}]")
+                            .prompt,
+                        "No. Never.");
     const char *called = "'messages': [{'role': 'assistant', 'content': null, 'tool_calls': [{'id': 'i', "
                          "'function': {'name': 'f', 'arguments': '{\\'x\\':1.0}'}}]}]";
     assert_string_equal(
@@ -143,6 +148,9 @@ static void a_schema_binds_the_content_alone(void **state) {
     assert_string_equal(planned(thinking, members).schema_after, "</think>");
     assert_string_equal(planned(channels, members).prompt, "<|channel|>final<|message|>");
     assert_false(allows(planned(channels, members), "[]"));
+    assert_true(allows(
+        planned(qwen, HELLO ", 'response_format': {'type': 'json_schema', 'json_schema': {'name': 'n'}}"),
+        "{'a': 1}"));
 }
 
 static void faults_name_their_member(void **state) {
@@ -163,7 +171,14 @@ static void faults_name_their_member(void **state) {
     assert_refused(qwen, HELLO CHOOSING_F ", 'tools': [" TOOL("g", "") "]",
                    "`tool_choice.function.name` must");
     assert_refused(qwen, HELLO ", 'response_format': {'type': 'json_schema'}",
-                   "`response_format.json_schema.schema` is missing");
+                   "`response_format.json_schema` is missing");
+    assert_refused(qwen,
+                   HELLO ", 'response_format': {'type': 'json_schema', 'json_schema': {'type': 'array'}}",
+                   "`response_format.json_schema.type` is not");
+    assert_refused(qwen, "'messages': [{'role': 'assistant', 'function_call': {'name': 'f'}}]",
+                   "`messages[0].function_call` is not");
+    assert_refused(qwen, "'messages': [{'role': 'assistant', 'tool_calls': [{'type': 'custom'}]}]",
+                   "`messages[0].tool_calls[0].type` is");
     assert_refused(qwen, HELLO ", 'response_format': {'type': 'json_object', 'schema': {}}",
                    "`response_format.schema` is not");
     assert_refused(qwen, TWO_TOOLS ", 'response_format': {'type': 'json_object'}", "`response_format` would");

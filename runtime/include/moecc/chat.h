@@ -22,7 +22,8 @@ typedef struct {
 
 // `json` is an object as OpenAI's chat API takes it. It has `messages`, and perhaps `tools`, `tool_choice`,
 // `parallel_tool_calls`, `response_format`, `reasoning_effort` and `chat_template_kwargs`; other members are
-// not read. A model without a usable chat template gives MOE_UNSUPPORTED, with the reason.
+// not read. A model without a usable chat template gives MOE_UNSUPPORTED, with the reason, and a prompt
+// that is far too long gives MOE_CONTEXT_FULL.
 MOE_API MoeStatus moe_turn_create(const MoeModel *model, const char *json, size_t length, MoeTurn **turn,
                                   MoeError *error);
 MOE_API void moe_turn_free(MoeTurn *turn);
