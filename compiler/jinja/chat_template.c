@@ -11,7 +11,10 @@
 
 #include <string.h>
 
-enum { TEMPLATE_FILE_LIMIT = 64 << 20 }; // The parser's own limit is lower, and costs only chat.
+enum {
+    TEMPLATE_FILE_LIMIT = 64 << 20, // The parser's own limit is lower, and costs only chat.
+    MAX_SPECIAL_TOKENS = 4096,
+};
 
 typedef struct {
     const char *place; // Within the checkpoint's folder, so that no path reaches the program.
@@ -81,34 +84,45 @@ static const MoeChatTemplate *template_parse(const Checkpoint *checkpoint, Sourc
 }
 
 // A token is given as its text, or as an object that holds it.
-static const char *special_token(const cJSON *file, const char *name) {
-    const cJSON *token = json_member(file, name);
+static const char *special_token(const cJSON *token) {
     return cJSON_GetStringValue(cJSON_IsObject(token) ? json_member(token, "content") : token);
 }
 
 static void stop_token_add(MoeChat *chat, const Tokenizer *tokenizer, const char *text) {
-    int32_t id = tokenizer_find(tokenizer, text), *ids = (int32_t *)chat->stop_tokens;
+    int32_t id = text ? tokenizer_find(tokenizer, text) : -1, *ids = (int32_t *)chat->stop_tokens;
     if (id >= 0)
         APPEND(ids, chat->stop_token_count, id);
     chat->stop_tokens = ids;
 }
 
+static const char *special_token_find(const MoeSpecialToken *tokens, const char *name) {
+    while (tokens->name && !text_equals(tokens->name, name))
+        tokens++;
+    return tokens->text;
+}
+
+// Any member named like `bos_token` is one, so a model may have its own, such as `image_token`. The first
+// place that gives a name rules.
 static void special_tokens_read(MoeChat *chat, const Checkpoint *checkpoint, const cJSON *config,
                                 const Tokenizer *tokenizer) {
-    static const char *const names[] = {"bos_token", "eos_token", "unk_token", "sep_token",
-                                        "pad_token", "cls_token", "mask_token"};
-    MoeSpecialToken *token = NEW_ARRAY(MoeSpecialToken, LENGTH_OF(names) + 1);
-    chat->special_tokens = token;
-    const cJSON *map = json_file(checkpoint, "special_tokens_map.json");
+    const cJSON *map = json_file(checkpoint, "special_tokens_map.json"), *member = NULL;
+    const cJSON *extra = json_member(config, "extra_special_tokens");
     bool map_rules = !json_member(config, "added_tokens_decoder"); // The older layout.
-    for (int i = 0; i < LENGTH_OF(names); i++) {
-        const char *in_config = special_token(config, names[i]), *in_map = special_token(map, names[i]);
-        const char *text = in_map && (map_rules || !in_config) ? in_map : in_config;
-        if (text)
-            *token++ = (MoeSpecialToken){names[i], text};
-        if (text && text_equals(names[i], "eos_token"))
-            stop_token_add(chat, tokenizer, text);
-    }
+    const cJSON *places[] = {extra, map_rules ? map : config, map_rules ? config : map};
+    MoeSpecialToken *tokens = NEW_ARRAY(MoeSpecialToken, MAX_SPECIAL_TOKENS + 1);
+    int count = 0;
+    for (int i = 0; i < LENGTH_OF(places); i++)
+        cJSON_ArrayForEach (member, places[i]) {
+            const char *name = member->string, *text = special_token(member);
+            if (!name || !text || !(places[i] == extra || text_ends_with(name, "_token")) ||
+                special_token_find(tokens, name))
+                continue;
+            if (count == MAX_SPECIAL_TOKENS)
+                fail("%s: the tokenizer's files name more than %d special tokens", checkpoint->folder, count);
+            tokens[count++] = (MoeSpecialToken){name, text};
+        }
+    chat->special_tokens = tokens;
+    stop_token_add(chat, tokenizer, special_token_find(tokens, "eos_token"));
     if (chat->with_tools->calls.syntax == MOE_CALL_CHANNELS)
         stop_token_add(chat, tokenizer, "<|call|>");
 }

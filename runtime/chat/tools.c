@@ -84,6 +84,7 @@ static json_t *arguments_schema(const json_t *function, bool loose) {
     if (!json_is_object(parameters))
         return json_pack("{s:s, s:b}", "type", "object", "additionalProperties", false);
     json_t *schema = json_deep_copy(parameters);
+    json_object_del(schema, "$id"); // It is about to become part of another.
     if (!json_object_set_new(schema, "type", json_string("object")))
         return schema;
     json_decref(schema);

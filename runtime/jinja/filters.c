@@ -25,14 +25,37 @@ static JinjaValue generator_of(JinjaValue list) {
     return list;
 }
 
+static bool is_digit_at(const char *at, const char *end) {
+    return at < end && *at >= '0' && *at <= '9';
+}
+
+// Python also reads a plus sign, leading zeros, `1_000`, `1.` and `.5`. Jansson, which minds no locale, does
+// not.
+static JinjaValue number_as_json(Jinja *jinja, JinjaValue text) {
+    JinjaBuffer *json = moe_jinja_buffer(jinja);
+    const char *at = text.bytes, *end = at + text.length;
+    if (at < end && (*at == '-' || *at == '+'))
+        moe_jinja_write(jinja, json, *at++ == '-' ? "-" : "");
+    while (at < end && *at == '0' && is_digit_at(at + 1, end))
+        at++;
+    for (const char *start = at; at < end; at++) {
+        bool follows_digit = at > start && is_digit_at(at - 1, end), leads_digit = is_digit_at(at + 1, end);
+        if (*at == '.' && follows_digit != leads_digit)
+            moe_jinja_write(jinja, json, follows_digit ? ".0" : "0.");
+        else if (*at != '_' || !follows_digit || !leads_digit)
+            moe_jinja_append(jinja, json, at, 1);
+    }
+    return moe_jinja_finish(json, JINJA_STRING);
+}
+
 // A number, or a string that spells one; otherwise none.
 static JinjaValue number_from(Jinja *jinja, JinjaValue value) {
     if (value.type == JINJA_UNDEFINED)
         moe_jinja_refuse(jinja, "convert", value);
     if (value.type != JINJA_STRING)
         return moe_jinja_is_number(value) ? value : none;
-    value = moe_jinja_strip(jinja, value, none, JINJA_BOTH_ENDS);
     moe_jinja_spend(jinja, 16 + value.length);
+    value = number_as_json(jinja, moe_jinja_strip(jinja, value, none, JINJA_BOTH_ENDS));
     json_t *json = json_loadb(value.bytes, value.length, JSON_DECODE_ANY, NULL);
     JinjaValue number = json_is_number(json) ? moe_jinja_from_json(jinja, json) : none;
     json_decref(json);
@@ -53,7 +76,7 @@ static JinjaValue path_follow(Jinja *jinja, JinjaValue item, JinjaValue path) {
         return moe_jinja_is_nothing(path) ? item : moe_jinja_item(jinja, item, path);
     JinjaValue parts = moe_jinja_split(jinja, path, moe_jinja_literal("."), -1, JINJA_LEFT);
     for (const JinjaValue *part = parts.items; part < parts.items + parts.length; part++) {
-        bool numeric = part->length && *part->bytes >= '0' && *part->bytes <= '9';
+        bool numeric = is_digit_at(part->bytes, part->bytes + part->length);
         item = moe_jinja_item(jinja, item, numeric ? number_from(jinja, *part) : *part);
     }
     return item;

@@ -58,6 +58,8 @@ static JinjaValue string_title(const JinjaCall *call) {
 }
 
 static JinjaValue string_count(const JinjaCall *call) {
+    if (!given_string(call, 0).length)
+        return moe_jinja_integer((int64_t)moe_jinja_count_characters(call->jinja, call->self) + 1);
     JinjaValue parts = moe_jinja_split(call->jinja, call->self, given_string(call, 0), -1, JINJA_LEFT);
     return moe_jinja_integer((int64_t)parts.length - 1);
 }

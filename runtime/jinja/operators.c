@@ -6,6 +6,7 @@
 #include "runtime/jinja/unicode.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 static size_t byte_count(JinjaValue sequence) {
     return sequence.length * (sequence.type == JINJA_STRING ? 1 : sizeof sequence);
@@ -200,7 +201,7 @@ static int64_t slice_bound(Jinja *jinja, JinjaValue bound, int64_t length, bool 
         return start == backwards ? highest : lowest;
     int64_t index = moe_jinja_need_integer(jinja, bound);
     index += index < 0 ? length : 0;
-    return index < lowest ? lowest : index > highest ? highest : index;
+    return MAX(lowest, MIN(index, highest));
 }
 
 JinjaValue moe_jinja_slice(Jinja *jinja, JinjaValue object, const JinjaValue bounds[3]) {
@@ -220,7 +221,8 @@ JinjaValue moe_jinja_slice(Jinja *jinja, JinjaValue object, const JinjaValue bou
             .type = object.type, .items = object.items + start, .length = (size_t)(stop - start)};
     JinjaValue items = moe_jinja_iterate(jinja, object);
     JinjaBuffer *chosen = moe_jinja_buffer(jinja);
-    for (int64_t i = start; step < 0 ? i > stop : i<stop; i += step> length ? length : step)
+    step = MIN(step, length); // So that adding it cannot overflow.
+    for (int64_t i = start; step < 0 ? i > stop : i < stop; i += step)
         if (object.type == JINJA_STRING)
             moe_jinja_print(jinja, chosen, items.items[i]);
         else

@@ -204,7 +204,9 @@ JinjaValue moe_jinja_format(Jinja *jinja, JinjaValue format, JinjaValue values) 
         else
             moe_jinja_fail(jinja, "moecc formats only with %%s, %%r and %%d");
     }
-    if (used < count)
+    // Python takes these for mappings, of which a format may use nothing.
+    bool mapping = values.type == JINJA_DICT || values.type == JINJA_LIST || values.type == JINJA_UNDEFINED;
+    if (used < count && !mapping)
         moe_jinja_fail(jinja, "the format needs fewer values");
     return moe_jinja_finish(out, JINJA_STRING);
 }

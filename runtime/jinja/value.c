@@ -4,6 +4,7 @@
 #include "runtime/jinja/unicode.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 JinjaValue moe_jinja_literal(const char *text) {
     return moe_jinja_string(text, strlen(text));
@@ -139,7 +140,7 @@ int moe_jinja_order(Jinja *jinja, JinjaValue left, JinjaValue right) {
         return SIGN_OF_DIFFERENCE(moe_jinja_number(left), moe_jinja_number(right));
     if (left.type != right.type || (left.type != JINJA_STRING && !moe_jinja_is_list(left)))
         moe_jinja_fail(jinja, "cannot order %s and %s", type_name(left), type_name(right));
-    size_t shared = left.length < right.length ? left.length : right.length;
+    size_t shared = MIN(left.length, right.length);
     int order = 0;
     if (left.type == JINJA_STRING) {
         moe_jinja_spend(jinja, shared / 64);
@@ -191,6 +192,11 @@ JinjaValue moe_jinja_pairs(Jinja *jinja, JinjaValue dict) {
     return moe_jinja_finish(pairs, JINJA_LIST);
 }
 
+// Jinja2 sorts by an attribute that every item lacks, and leaves the items as they are.
+static int keys_order(Jinja *jinja, JinjaValue left, JinjaValue right) {
+    return moe_jinja_is_nothing(left) && left.type == right.type ? 0 : moe_jinja_order(jinja, left, right);
+}
+
 // Not qsort(), because a comparison may jump out, which would leak its memory.
 JinjaValue moe_jinja_sort(Jinja *jinja, JinjaValue items, JinjaValue keys, bool reverse) {
     size_t count = items.length;
@@ -201,11 +207,10 @@ JinjaValue moe_jinja_sort(Jinja *jinja, JinjaValue items, JinjaValue keys, bool 
     for (size_t width = 1; width < count; width *= 2) {
         moe_jinja_spend(jinja, count);
         for (size_t start = 0; start < count; start += 2 * width) {
-            size_t middle = start + width < count ? start + width : count;
-            size_t end = middle + width < count ? middle + width : count;
+            size_t middle = MIN(start + width, count), end = MIN(middle + width, count);
             for (size_t to = start, left = start, right = middle; to < end; to++) {
                 int sign = left < middle && right < end
-                               ? moe_jinja_order(jinja, keys.items[order[left]], keys.items[order[right]])
+                               ? keys_order(jinja, keys.items[order[left]], keys.items[order[right]])
                                : 0;
                 merged[to] =
                     left == middle || (reverse ? sign < 0 : sign > 0) ? order[right++] : order[left++];

@@ -303,6 +303,7 @@ static void depths_settle(MoeSchema *schema) {
 static MoeStatus values_compile(Compiler *compiler) {
     MoeSchema *schema = compiler->schema;
     int index;
+    MOE_TRY(moe_document_check_roots(&compiler->document));
     MOE_TRY(value_find(compiler, compiler->document.root, &index));
     for (; index < schema->value_count; index++) {
         int first = schema->shape_count;

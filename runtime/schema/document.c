@@ -113,10 +113,10 @@ int moe_schema_implied_types(json_t *schema) {
 }
 
 MoeStatus moe_document_spend(MoeDocument *document, size_t work) {
-    if (work > (size_t)(MOE_SCHEMA_MAX_WORK - document->work))
+    document->work += work;
+    if (document->work > MOE_SCHEMA_MAX_WORK)
         return MOE_FAIL_SCHEMA(document, MOE_UNSUPPORTED,
                                "with its references followed, it has over %d parts", MOE_SCHEMA_MAX_WORK);
-    document->work += (int)work;
     return MOE_OK;
 }
 
@@ -150,6 +150,27 @@ MoeStatus moe_document_check(MoeDocument *document, json_t *schema) {
     if (!moe_schema_types(schema))
         return MOE_FAIL_SCHEMA(document, MOE_INVALID,
                                "\"type\" must name null, boolean, integer, number, string, array or object");
+    return MOE_OK;
+}
+
+// A subschema with an "$id" of its own is the root for the references within it.
+static bool has_inner_reference(json_t *json, bool is_root, bool within) {
+    const char *key = NULL, *id = json_string_value(json_object_get(json, "$id"));
+    within |= !is_root && id && *id != '#';
+    bool found = within && json_is_string(json_object_get(json, "$ref"));
+    json_t *member = NULL;
+    size_t index = 0;
+    json_object_foreach (json, key, member)
+        found |= has_inner_reference(member, false, within);
+    json_array_foreach (json, index, member)
+        found |= has_inner_reference(member, false, within);
+    return found;
+}
+
+MoeStatus moe_document_check_roots(MoeDocument *document) {
+    if (has_inner_reference(document->root, true, false))
+        return MOE_FAIL_SCHEMA(document, MOE_UNSUPPORTED,
+                               "a \"$ref\" under a nested \"$id\" cannot be followed; leave the \"$id\" out");
     return MOE_OK;
 }
 
@@ -318,12 +339,16 @@ static bool schemas_exclude(MoeDocument *document, json_t *schema, json_t *other
 
 MoeStatus moe_document_check_exclusive(MoeDocument *document, json_t *branches) {
     for (size_t i = 0; i < json_array_size(branches); i++)
-        for (size_t j = 0; j < i; j++)
-            if (!schemas_exclude(document, json_array_get(branches, i), json_array_get(branches, j), 0))
+        for (size_t j = 0; j < i; j++) {
+            if (schemas_exclude(document, json_array_get(branches, i), json_array_get(branches, j), 0))
+                continue;
+            if (document->work > MOE_SCHEMA_MAX_WORK)
                 return MOE_FAIL_SCHEMA(
                     document, MOE_UNSUPPORTED,
-                    "\"oneOf\" cannot be enforced, since branches %zu and %zu may overlap; use "
-                    "\"anyOf\"",
-                    j, i);
+                    "\"oneOf\" has too many branches to tell apart; use \"anyOf\" or \"enum\"");
+            return MOE_FAIL_SCHEMA(
+                document, MOE_UNSUPPORTED,
+                "\"oneOf\" cannot be enforced, since branches %zu and %zu may overlap; use \"anyOf\"", j, i);
+        }
     return MOE_OK;
 }

@@ -18,7 +18,7 @@ enum {
 
 typedef struct {
     json_t *root;
-    int work;
+    size_t work;
     MoeError *error;
 } MoeDocument;
 
@@ -32,6 +32,8 @@ MoeStatus moe_document_spend_text(MoeDocument *document, const char *text);
 // Fails unless each keyword of this one subschema can be enforced and has a value of the right type.
 MoeStatus moe_document_check(MoeDocument *document, json_t *schema);
 
+// Fails if some reference does not start at the root.
+MoeStatus moe_document_check_roots(MoeDocument *document);
 MoeStatus moe_document_resolve(MoeDocument *document, const json_t *reference, json_t **target);
 
 // Adds the keywords of `other` to `schema`, so that it asks for both. Fails where they would interfere.

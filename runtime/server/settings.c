@@ -61,9 +61,10 @@ static void stop_texts_read(const MoeFields *fields, MoeSettings *settings) {
     for (size_t i = 0; i < count && !fields->fault->status; i++) {
         const json_t *text = json_is_array(stop) ? json_array_get(stop, i) : stop;
         if (count > MOE_MAX_STOP_TEXTS || !json_is_string(text) ||
-            strlen(json_string_value(text)) != json_string_length(text))
-            moe_field_fail(fields, "stop", "must be a string or at most %d strings, without NULs",
-                           MOE_MAX_STOP_TEXTS);
+            strnlen(json_string_value(text), MOE_MAX_STOP_BYTES) != json_string_length(text))
+            moe_field_fail(fields, "stop",
+                           "must be a string or at most %d strings, of up to %d bytes and without NULs",
+                           MOE_MAX_STOP_TEXTS, MOE_MAX_STOP_BYTES);
         else if (json_string_length(text))
             settings->stop_texts[settings->request.stop_text_count++] = json_string_value(text);
     }

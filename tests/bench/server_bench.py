@@ -4,12 +4,15 @@ server_bench.py MODEL one        one client, against the program's own `bench`
 server_bench.py MODEL crowd      eight clients; with `--peer 'llama-server -m M.gguf -np 8'`, against that
 server_bench.py MODEL turns      the first and second turn of a long conversation
 server_bench.py MODEL schema     decoding with a schema and without
-server_bench.py MODEL valid      how many sampled answers fit their schema
+server_bench.py MODEL ways       each kind of request, beside `generate` and `chat`; `--shelves` lengthens the prompt
+server_bench.py MODEL pauses     the longest pause in a stream while large requests are read
+server_bench.py MODEL valid       how many sampled answers fit their schema
 """
 
 import argparse
 import http.client
 import json
+import re
 import shlex
 import socket
 import statistics
@@ -20,6 +23,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import jsonschema
@@ -90,19 +94,25 @@ def serving(command: list[str]) -> Iterator[int]:
             process.terminate()
 
 
-def ask(port: int, turns: list[str], **settings: object) -> Answer:
-    messages = [{"role": ["user", "assistant"][at % 2], "content": text} for at, text in enumerate(turns)]
-    body = {
-        "messages": messages,
-        "stream": True,
-        "stream_options": {"include_usage": True},
-        **SAMPLING,
-        **settings,
-    }
+def post(port: int, body: bytes) -> http.client.HTTPResponse:
     connection = http.client.HTTPConnection("127.0.0.1", port)
+    connection.request("POST", "/v1/chat/completions", body, {"Content-Type": "application/json"})
+    return connection.getresponse()
+
+
+def body_of(turns: list[str], **settings: object) -> bytes:
+    messages = [{"role": ["user", "assistant"][at % 2], "content": text} for at, text in enumerate(turns)]
+    return json.dumps({"messages": messages, **SAMPLING, **settings}).encode()
+
+
+def format_of(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+
+
+def ask(port: int, turns: list[str], **settings: object) -> Answer:
+    body = body_of(turns, stream=True, stream_options={"include_usage": True}, **settings)
     started = time.perf_counter()
-    connection.request("POST", "/v1/chat/completions", json.dumps(body), {"Content-Type": "application/json"})
-    response = connection.getresponse()
+    response = post(port, body)
     if response.status != 200:
         sys.exit(response.read().decode())
     # The client shares the cores, so it only notes times until the answer is over.
@@ -164,10 +174,14 @@ def crowd(port: int, options: argparse.Namespace) -> None:
     comparison_print(("server", "peer"), pairs)
 
 
+def shelves(label: object, count: int) -> str:
+    return " ".join(f"Shelf {label}-{n} holds a book on {TOPICS[n % 8]}." for n in range(count))
+
+
 def turns(port: int, options: argparse.Namespace) -> None:
     pairs = []
     for index in range(options.rounds):
-        text = " ".join(f"Shelf {index}-{n} holds a book on {TOPICS[n % 8]}." for n in range(100))
+        text = shelves(index, 100)
         first = ask(port, [text], max_tokens=16)
         pairs.append((first, ask(port, [text, first.text, "Which is the best?"], max_tokens=16)))
     for name, answers in zip(("first", "second"), zip(*pairs, strict=True), strict=True):
@@ -177,9 +191,10 @@ def turns(port: int, options: argparse.Namespace) -> None:
 
 
 def cities(port: int, seed: int, tokens: int, schema: dict[str, Any] | None) -> Answer:
-    wrapped = {"type": "json_schema", "json_schema": {"name": "cities", "schema": schema}}
     prompt = "Describe a city as JSON, with its name, population, climate and sights."
-    return ask(port, [prompt], max_tokens=tokens, seed=seed, response_format=wrapped if schema else None)
+    return ask(
+        port, [prompt], max_tokens=tokens, seed=seed, response_format=format_of(schema) if schema else None
+    )
 
 
 def schema(port: int, options: argparse.Namespace) -> None:
@@ -205,14 +220,90 @@ def valid(port: int, _: argparse.Namespace) -> None:
     print(f"{fitting} of {len(ended)} answers fit; {asked - len(ended)} others reached 300 tokens")
 
 
+def command_time(options: argparse.Namespace, words: list[str], prompt: str) -> tuple[float, int]:
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in SAMPLING.items()]
+    command = [options.model, *words, *flags, "--max-tokens", str(options.tokens), "--verbose"]
+    started = time.perf_counter()
+    report = subprocess.run(command, input=prompt, text=True, capture_output=True, check=True).stderr
+    seconds = time.perf_counter() - started
+    return seconds, int(re.findall(r"(\d+) generated", report)[-1])
+
+
+def request_time(port: int, body: bytes) -> tuple[float, int]:
+    started = time.perf_counter()
+    reply = post(port, body).read()
+    seconds = time.perf_counter() - started
+    counts = re.findall(rb'"completion_tokens":(\d+)', reply)
+    return (seconds, int(counts[-1])) if counts else sys.exit(reply.decode())
+
+
+def ways(port: int, options: argparse.Namespace) -> None:
+    def many(items: dict[str, Any]) -> dict[str, Any]:
+        lists = {"all": {"type": "array", "items": items, "minItems": 200}}
+        return {"type": "object", "properties": lists, "required": ["all"]}
+
+    names = [f"{TOPICS[n % 8]} {n}" for n in range(10000)]
+    tool = {"type": "function", "function": {"name": "note", "parameters": many(CITY)}}
+    wide = {"properties": {name: {"type": "integer"} for name in names[:2000]}, "required": names[:2000]}
+    choices = [{"properties": {name: {"type": "string"}}, "required": [name]} for name in names[:500]]
+    requests: dict[str, dict[str, Any]] = {
+        "whole": {},
+        "streamed": {"stream": True, "stream_options": {"include_usage": True}},
+        "20 logprobs": {"logprobs": True, "top_logprobs": 20},
+        "schema": {"response_format": format_of(many(CITY))},
+        "enum of 10,000": {"response_format": format_of(many({"enum": names}))},
+        "2,000 properties": {"response_format": format_of(wide)},
+        "500 alternatives": {"response_format": format_of(many({"anyOf": choices}))},
+        **({"forced call": {"tools": [tool], "tool_choice": "required"}} if options.tools else {}),
+    }
+    times: dict[str, list[tuple[float, int]]] = {}
+    for index in range(options.rounds):
+        for at, name in enumerate(["generate", "chat", *requests]):
+            prompt = f"{shelves(f'{index}{at}', options.shelves)} Write a very long story about bees."
+            if name in requests:
+                timed = request_time(port, body_of([prompt], max_tokens=options.tokens, **requests[name]))
+            else:
+                timed = command_time(options, [name, "--chat", prompt] if name != "chat" else [name], prompt)
+            times.setdefault(name, []).append(timed)
+    for name, rounds in times.items():
+        each = statistics.median(1000 * seconds / tokens for seconds, tokens in rounds)
+        print(f"{name}: {each:.2f} ms for each of {statistics.median(tokens for _, tokens in rounds)} tokens")
+
+
+def pauses(port: int, _: argparse.Namespace) -> None:
+    enum = {"enum": list(range(100000))}
+    bodies = {
+        "nothing": b"",
+        "7 MB of spaces and a word": body_of([" " * 6_000_000 + "word " * 200_000]),
+        "100,000 messages": body_of(["Hello."] * 100_001),
+        "an enum of 100,000, 16 times": body_of(["Hi"], n=16, max_tokens=1, response_format=format_of(enum)),
+    }
+    endless = format_of({"type": "array", "items": {"type": "integer"}, "minItems": 100000})
+    for name, body in bodies.items():
+        stream = post(port, body_of(["Count."], stream=True, response_format=endless))
+        stream.readline()
+        with ThreadPoolExecutor(1) as pool:
+            started = time.perf_counter()
+            other = pool.submit(lambda body: post(port, body).read() and time.perf_counter(), body)
+            arrivals = [started]
+            while not other.done() or arrivals[-1] < started + 1:
+                stream.readline()
+                arrivals.append(time.perf_counter())
+        stream.close()
+        longest = max(later - earlier for earlier, later in pairwise(arrivals))
+        print(f"{name}: answered in {float(other.result()) - started:.2f} s; longest pause {longest:.3f} s")
+
+
 def main() -> None:
-    trials = {trial.__name__: trial for trial in (one, crowd, turns, schema, valid)}
+    trials = {trial.__name__: trial for trial in (one, crowd, turns, schema, ways, pauses, valid)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("model", help="a compiled program")
     parser.add_argument("trial", choices=trials)
     parser.add_argument("--peer", help="the command of another server, without --host and --port")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--tokens", type=int, default=128, help="in each answer")
+    parser.add_argument("--shelves", type=int, default=1, help="sentences in each prompt of `ways`")
+    parser.add_argument("--tools", action="store_true", help="the model can call them")
     options = parser.parse_args()
     # Guessing ahead would flatter the server: neither `bench` nor the peer does it.
     with serving([options.model, "serve", "--no-speculation"]) as port:

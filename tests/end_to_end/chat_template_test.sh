@@ -17,6 +17,11 @@ compiles_with FROM_PROCESSOR
 echo '{"chat_template": "FROM_CONFIG"}' >folder/tokenizer_config.json
 echo '{"bos_token": {"content": "FROM_MAP"}}' >folder/special_tokens_map.json
 compiles_with "FROM_CONFIG FROM_MAP"
+cat >folder/tokenizer_config.json <<'END'
+{"chat_template": "", "bos_token": "FROM_CONFIG", "added_tokens_decoder": {}, "add_bos_token": true,
+ "image_token": "FROM_OWN", "extra_special_tokens": {"sound": "FROM_EXTRA"}, "padding_side": "FROM_OTHER"}
+END
+compiles_with "FROM_EXTRA FROM_CONFIG FROM_OWN"
 rm folder/special_tokens_map.json
 cat >folder/tokenizer_config.json <<'END'
 {"chat_template": [{"name": "rag", "template": "FROM_RAG"}, {"name": "tool_use", "template": "FROM_TOOLS"},

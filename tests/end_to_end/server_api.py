@@ -193,6 +193,7 @@ class Answers(unittest.TestCase):
             ({"temperature": "hot"}, "temperature", "must be a number"),
             ({"max_tokens": 0}, "max_tokens", "from 1"),
             ({"stop": [1]}, "stop", "must be a string"),
+            ({"stop": "a" * 4097}, "stop", "4096 bytes"),
             ({"logit_bias": {"x": 1}}, "logit_bias.x", "token id"),
             ({"logit_bias": {"99999": 1}}, None, "99999"),
             ({"extra_body": {"grammar": "root ::= a"}}, "grammar", "honour"),

@@ -167,6 +167,11 @@ static void filters_render_as_in_jinja2(void **state) {
     assert_renders("{{ [1, 2] | first }} {{ 'ab' | last }} {{ [] | first }}|{{ [1, 2] | reverse | list }} {{ "
                    "'ab' | reverse }}",
                    "1 b |[2, 1] ba");
+    assert_renders(
+        "{{ ['007', '+5', '-1_000', '1.', '.5', '00.5e1', '.', '_1', '--1', ''] | map('float', 9) | list }}",
+        "[7.0, 5.0, -1000.0, 1.0, 0.5, 5.0, 9, 9, 9, 9]");
+    assert_renders("{{ [2, 1] | sort(attribute='absent') }} {{ 'aé'.count('') }} {{ 'a' % [1] }}",
+                   "[2, 1] 3 a");
     assert_renders("{{ ' 12 ' | int }} {{ '1.9' | int }} {{ 'x' | int(5) }} {{ 2 | float }} {{ 'x' | float "
                    "}} {{ none | int }}",
                    "12 1 5 2.0 0.0 0");

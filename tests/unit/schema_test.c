@@ -140,6 +140,7 @@ static void what_cannot_be_enforced_is_named(void **state) {
         {"{'allOf': [{'additionalProperties': false}, {'properties': {'a': {}}}]}", MOE_UNSUPPORTED,
          "additional"},
         {"{'$ref': 'other.json'}", MOE_UNSUPPORTED, "$ref"},
+        {"{'items': {'$id': 'inner', 'items': {'$ref': '#'}}}", MOE_UNSUPPORTED, "$id"},
         {"{'$ref': '#/$defs/lost'}", MOE_INVALID, "lost"},
         {"{'$ref': '#'}", MOE_INVALID, "circle"},
         {"{'type': 'text'}", MOE_INVALID, "type"},
@@ -163,6 +164,14 @@ static void references_that_double_are_cut_short(void **state) {
     refusal_check(text, MOE_UNSUPPORTED, "parts");
 }
 
+static void too_many_branches_are_not_called_overlapping(void **state) {
+    (void)state;
+    char text[8192] = "{\"oneOf\": [", *end = text + strlen(text);
+    for (int i = 0; i < 400; i++)
+        end += sprintf(end, "{\"const\": %d}%s", i, i < 399 ? "," : "]}");
+    refusal_check(text, MOE_UNSUPPORTED, "too many");
+}
+
 static void nesting_ends_at_the_limit(void **state) {
     (void)state;
     MoeSchema schema;
@@ -181,6 +190,7 @@ int main(void) {
         cmocka_unit_test(texts_fit_as_the_schema_says),
         cmocka_unit_test(what_cannot_be_enforced_is_named),
         cmocka_unit_test(references_that_double_are_cut_short),
+        cmocka_unit_test(too_many_branches_are_not_called_overlapping),
         cmocka_unit_test(nesting_ends_at_the_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
