@@ -115,6 +115,15 @@ FORMAT_RULE size_t panel_bytes(Format format, int inputs) {
     return scales + (size_t)divide_up(inputs, SLAB) * (size_t)slab_bytes(format);
 }
 
+// From a matrix's first value to its last. Strides are in elements.
+FORMAT_RULE uint64_t matrix_extent(Format format, int outputs, int inputs, int64_t output_stride,
+                                   int64_t input_stride) {
+    if (format_is_packed(format))
+        return (uint64_t)divide_up(outputs, PANEL) * panel_bytes(format, inputs);
+    int64_t values = (outputs - 1) * output_stride + (inputs - 1) * input_stride + 1;
+    return (uint64_t)(values * format_bits(format) + 7) / 8;
+}
+
 // A page holds, for each head, its keys as a panel with one output for each position, and then its
 // values as panels with one input for each position.
 FORMAT_RULE size_t page_key_bytes(OperandKind kind, int key_dim) {
