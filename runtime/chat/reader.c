@@ -3,6 +3,7 @@
 
 #include "runtime/chat/calls.h"
 
+#include <errno.h>
 #include <sys/param.h>
 
 enum { MAX_MARKERS = 3 };
@@ -94,8 +95,10 @@ static void call_keep(MoeReader *reader, const json_t *parsed) {
 static void call_end(MoeReader *reader, const char *closer) {
     const MoeCallFormat *format = &reader->template->calls;
     MoePiece block = moe_bytes_from(&reader->block, 0);
+    errno = 0; // Nothing else tells a failed allocation of Jansson's from a text that is no call.
     json_t *calls =
         strlen(block.bytes) == block.length ? moe_calls_parse(format, block.bytes, reader->tools) : NULL;
+    reader->failed |= errno == ENOMEM;
     for (size_t i = 0; i < json_array_size(calls) && !(reader->one_call && i > 0); i++)
         call_keep(reader, json_array_get(calls, i));
     if (!calls) {

@@ -77,10 +77,12 @@ void moe_turn_free(MoeTurn *turn) {
 }
 
 MoePiece moe_turn_prompt(const MoeTurn *turn) {
-    return moe_bytes_from(&turn->plan.prompt, 0);
+    return moe_bytes_from(turn ? &turn->plan.prompt : &(MoeBytes){0}, 0);
 }
 
 void moe_turn_fill_request(const MoeTurn *turn, MoeRequest *request) {
+    if (!turn || !request)
+        return;
     const MoeChat *chat = moe_model_program(turn->model)->chat;
     request->prompt = (MoePrompt){.input_ids = turn->tokens.ids, .input_count = turn->tokens.count};
     request->stop_tokens = chat->stop_tokens;
@@ -108,7 +110,7 @@ static MoeReply reply_from(const MoeReader *reader, size_t content, size_t reaso
 }
 
 MoeStatus moe_turn_read(MoeTurn *turn, const MoeEvent *event, MoeReply *added, MoeError *error) {
-    if (!turn || !event || !added)
+    if (!turn || !event || !event->text || !added)
         return MOE_FAIL(error, MOE_INVALID, "moe_turn_read() was given NULL");
     MoeReader *reader = &turn->reader;
     size_t content = reader->content.length, reasoning = reader->reasoning.length, calls = reader->call_count;
@@ -124,5 +126,5 @@ MoeStatus moe_turn_read(MoeTurn *turn, const MoeEvent *event, MoeReply *added, M
 }
 
 MoeReply moe_turn_reply(const MoeTurn *turn) {
-    return reply_from(&turn->reader, 0, 0, 0);
+    return reply_from(turn ? &turn->reader : &(MoeReader){0}, 0, 0, 0);
 }

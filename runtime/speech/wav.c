@@ -37,5 +37,6 @@ void moe_wav_header(uint8_t header[MOE_WAV_HEADER_BYTES], int sample_rate, int64
                         .sample_bits = 16,
                         .data = "data",
                         .data_bytes = data_bytes};
-    memcpy(header, &fields, sizeof fields);
+    if (header)
+        memcpy(header, &fields, sizeof fields);
 }

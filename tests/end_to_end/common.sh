@@ -37,15 +37,29 @@ greedy_text() {
     "$@" generate "$greedy_prompt" --temperature 0 --max-tokens "$greedy_tokens"
 }
 
+# clang_with QUERY ARGUMENT...: runs Clang, with the flags that `pkg-config QUERY` gives for this build of moecc.
+clang_with() {
+    local query flags
+    read -ra query <<<"$1"
+    read -ra flags < <(PKG_CONFIG_PATH=${moecc%/*} pkg-config "${query[@]}")
+    clang -Wall -Wextra -Werror "${@:2}" "${flags[@]}"
+}
+
 # checked_program_build CHECK NAME CHECKPOINT [FLAG...]: links a model with CHECK.c, which has the main function.
 checked_program_build() {
-    local compile_flags link_flags
-    read -ra compile_flags < <(PKG_CONFIG_PATH=${moecc%/*} pkg-config --cflags moecc cmocka)
-    read -ra link_flags < <(PKG_CONFIG_PATH=${moecc%/*} pkg-config --libs moecc cmocka)
-    [[ -f $1.o ]] || clang -g -Wall -Wextra -Werror "${compile_flags[@]}" -c "$root/tests/end_to_end/$1.c"
     "$moecc" "${@:3}" -o "$2.c"
-    clang -O1 -march=native "${compile_flags[@]}" "$2.c" "$1.o" "${link_flags[@]}" -o "$2" \
-        -Wl,--wrap={malloc,calloc,realloc,reallocarray,aligned_alloc,strdup}
+    clang_with "--cflags moecc" -O1 -march=native -c "$2.c"
+    checked_program_link "$1" "$2"
+}
+
+# checked_program_link CHECK NAME: the same, for the model that was last built under that name.
+checked_program_link() {
+    local part
+    for part in "$1" allocations; do
+        [[ -f $part.o ]] || clang_with "--cflags moecc cmocka" -g -c "$root/tests/end_to_end/$part.c"
+    done
+    clang_with "--cflags --libs moecc cmocka" "$2.o" "$1.o" allocations.o -o "$2" \
+        -Wl,--wrap={malloc,calloc,realloc,reallocarray,aligned_alloc,strdup,mmap}
 }
 
 # byte_flip FILE OFFSET
@@ -62,4 +76,11 @@ wait_until() {
         sleep 0.02
     done
     fail "gave up waiting for: $*"
+}
+
+# job_ends STATUS: waits for the last command that was put in the background.
+job_ends() {
+    local status=0
+    wait $! 2>/dev/null || status=$?
+    same_text $status "$1"
 }

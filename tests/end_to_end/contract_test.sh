@@ -3,15 +3,9 @@
 # shellcheck source=tests/end_to_end/common.sh
 source "$(dirname "$0")/common.sh"
 
-export PKG_CONFIG_PATH=${moecc%/*}
-read -ra compile_flags < <(pkg-config --cflags moecc cmocka)
-read -ra link_flags < <(pkg-config --libs moecc cmocka)
-clang -g -Wall -Wextra -Werror "${compile_flags[@]}" -c "$root/tests/end_to_end/contract_check.c"
-
 # contract_holds CHECKPOINT [FLAG...]
 contract_holds() {
-    "$moecc" "$@" -o model.c
-    clang -O1 -march=native -Wall -Wextra -Werror "${compile_flags[@]}" model.c contract_check.o "${link_flags[@]}" -o model
+    checked_program_build contract_check model "$@"
     ./model
 }
 

@@ -4,12 +4,10 @@
 #include "runtime/commands/command.h"
 #include "runtime/generate/random.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <moecc.h>
 #include <setjmp.h>
 #include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include <cmocka.h>
@@ -228,9 +226,7 @@ static void failed_allocations_give_a_status(void **state) {
         jobs[i].request.prompt.input_count = 6 + 3 * i;
         alone[i] = answer_alone(&jobs[i]);
     }
-    json_set_alloc_funcs(__wrap_malloc, free);
-    for (long failing = 1; failing == 1 || !allocations_left; failing++) {
-        allocations_left = failing;
+    while (allocations_fail_in_turn()) {
         MoeEngine *engine = NULL;
         MoeStatus status = moe_engine_create(model, NULL, &engine, NULL), added[2] = {status, status};
         for (int i = 0; i < 2 && !status; i++) {
@@ -246,7 +242,6 @@ static void failed_allocations_give_a_status(void **state) {
                 assert_memory_equal(&jobs[i].answer, &alone[i], sizeof(Answer));
         }
     }
-    allocations_left = 0;
 }
 
 static void misuse_gives_a_status(void **state) {

@@ -51,9 +51,7 @@ for signal in INT TERM HUP; do
     FAKE_STARTED=$signal.started env --default-signal "${build[@]}" &
     wait_until test -s "$signal.started"
     kill -s $signal $!
-    status=0
-    wait $! 2>/dev/null || status=$?
-    same_text "$(kill -l $status)" $signal
+    job_ends $((128 + $(kill -l $signal)))
     [[ ! -e /proc/$(head -n 1 "$signal.started") ]] || fail "Clang outlived moecc"
     nothing_changed
 done

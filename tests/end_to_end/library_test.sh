@@ -9,9 +9,8 @@ mkdir lib
 exported=$(nm -D --defined-only lib/libfirst.so)
 ! grep -v ' moe_' <<<"$exported" || fail "the library exports foreign names"
 
-read -ra flags < <(PKG_CONFIG_PATH=$(dirname "$moecc") pkg-config --cflags moecc)
 client_build() {
-    clang -Wall -Wextra -Werror -pthread "${flags[@]}" -Llib -Wl,-rpath,"$scratch/lib" "$@"
+    clang_with "--cflags moecc" -pthread -Llib -Wl,-rpath,"$scratch/lib" "$@"
 }
 client_build "$root/examples/c-api/generate.c" -lfirst -o generate
 same_text "$(python3 "$root/examples/c-api/generate.py" lib/libfirst.so "$greedy_prompt" "$greedy_tokens")" \

@@ -4,9 +4,8 @@
 source "$(dirname "$0")/ranks.sh"
 
 fixture=$root/tests/fixtures/granitemoe
-read -ra flags < <(PKG_CONFIG_PATH=${moecc%/*} pkg-config --cflags --libs moecc-mpi)
 "$moecc" "$fixture/model" --mpi -o spread.c
-clang -O1 -march=native spread.c "${flags[@]}" -o spread
+clang_with "--cflags --libs moecc-mpi" -O1 -march=native spread.c -o spread
 
 "${launch[@]}" -n 1 ./spread logits --input "$fixture/input.json" -o alone.npy
 bits_compare "$fixture/input.json" alone.npy 2 --threads 2

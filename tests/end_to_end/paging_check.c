@@ -54,14 +54,12 @@ static void paging_keeps_the_bits(void **state) {
 
 static void failed_allocations_give_a_status(void **state) {
     (void)state;
-    for (long failing = 1; failing == 1 || !allocations_left; failing++) {
+    while (allocations_fail_in_turn()) {
         MoeModel *model = NULL;
-        allocations_left = failing;
         MoeStatus status = moe_model_open_placed(moe_program(), NULL, (MoeRank){0, 1}, 0, &model, NULL);
         assert_true(status == MOE_NO_MEMORY || (status == MOE_OK && model->paging));
         moe_model_close(model);
     }
-    allocations_left = 0;
 }
 
 int main(void) {

@@ -85,15 +85,13 @@ static void failed_allocations_give_a_status(void **state) {
     (void)state;
     Recording wanted, got;
     assert_int_equal(script_record(request_of("[S1] One."), &wanted), MOE_OK);
-    for (long failing = 1; failing == 1 || !allocations_left; failing++) {
-        allocations_left = failing;
+    while (allocations_fail_in_turn()) {
         MoeStatus status = script_record(request_of("[S1] One."), &got);
         if (status)
             assert_int_equal(status, MOE_NO_MEMORY);
         else
             assert_same_audio(&got, &wanted);
     }
-    allocations_left = 0;
 }
 
 static void misuse_gives_a_status(void **state) {

@@ -43,11 +43,10 @@ static MoeStatus turn_answer(Reading *reading) {
 
 static void any_failed_allocation_gives_a_status_or_the_call(void **state) {
     (void)state;
-    for (long failing = 1; !allocations_left; failing++) {
+    while (allocations_fail_in_turn()) {
         Reading reading = {0};
-        allocations_left = failing;
         MoeStatus status = turn_answer(&reading);
-        if (status != MOE_NO_MEMORY || allocations_left) {
+        if (status != MOE_NO_MEMORY || !allocation_has_failed()) {
             assert_int_equal(status, MOE_OK);
             assert_non_null(strstr(moe_turn_prompt(reading.turn).bytes, "user\nHi<|im_end|>"));
             MoeReply reply = moe_turn_reply(reading.turn);
@@ -57,7 +56,6 @@ static void any_failed_allocation_gives_a_status_or_the_call(void **state) {
         }
         moe_turn_free(reading.turn);
     }
-    allocations_left = 0;
 }
 
 static void misuse_gives_a_status(void **state) {
@@ -66,6 +64,12 @@ static void misuse_gives_a_status(void **state) {
     assert_int_equal(moe_turn_create(NULL, json, strlen(json), &turn, NULL), MOE_INVALID);
     assert_int_equal(moe_turn_create(model, json, strlen(json) - 1, &turn, NULL), MOE_INVALID);
     assert_int_equal(moe_turn_read(turn, &(MoeEvent){0}, &(MoeReply){0}, NULL), MOE_INVALID);
+    assert_int_equal(moe_turn_create(model, json, strlen(json), &turn, NULL), MOE_OK);
+    moe_turn_fill_request(turn, NULL);
+    assert_int_equal(moe_turn_read(turn, NULL, &(MoeReply){0}, NULL), MOE_INVALID);
+    assert_int_equal(moe_turn_read(turn, &(MoeEvent){.text = ""}, NULL, NULL), MOE_INVALID);
+    assert_int_equal(moe_turn_read(turn, &(MoeEvent){.length = 1}, &(MoeReply){0}, NULL), MOE_INVALID);
+    moe_turn_free(turn);
 }
 
 int main(void) {

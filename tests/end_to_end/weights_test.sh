@@ -31,9 +31,7 @@ done
 ./link bench -p 256 -n 128 -r 1000 >/dev/null 2>message &
 wait_until grep -q model.safetensors /proc/$!/maps
 truncate -s 4096 $shard
-status=0
-wait $! || status=$?
-same_text $status 1
+job_ends 1
 grep -q "model.safetensors: shrank" message
 refuses 1 "model.safetensors: has 4096 bytes*cut short" greedy_text ./link
 

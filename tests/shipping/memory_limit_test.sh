@@ -33,7 +33,5 @@ cmp resident.npy spread.npy
 "${limited[@]}" ./model bench -p 0 -n 128 -r 1000 >/dev/null 2>message &
 wait_until grep -q "will be paged" message
 truncate -s 4096 wide/model.safetensors
-status=0
-wait $! || status=$?
-same_text $status 1
+job_ends 1
 grep -q "model.safetensors: shrank" message

@@ -43,19 +43,17 @@ job_start() {
     sleep 0.5
 }
 
-# job_ends STATUS PATTERN
-job_ends() {
-    local status=0
-    wait $! || status=$?
-    same_text $status "$1"
+# job_fails STATUS PATTERN
+job_fails() {
+    job_ends "$1"
     grep -q "$2" message || fail "expected '$2' in: $(<message)"
 }
 
 job_start
 kill -KILL "$follower"
-job_ends 137 "rank 1 .* signal 9"
+job_fails 137 "rank 1 .* signal 9"
 
 cp own/model.safetensors other/
 job_start --weights other
 truncate -s 4096 other/model.safetensors
-job_ends 1 "other/model.safetensors: shrank"
+job_fails 1 "other/model.safetensors: shrank"

@@ -1,0 +1,313 @@
+// Every function of the C API, given NULLs, bad indexes and calls out of order, on whichever model it is
+// linked with. Wrong fields of a request are tried beside the engine's, the turn's and the speaker's own
+// tests.
+#include <math.h>
+#include <moecc.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+enum { CONTEXT = 16, MOST_LOGITS = 4096, MOST_SPOUT = 256 };
+
+static MoeModel *model;
+static const MoeModelInfo *info;
+static MoeError error;
+static const int32_t ONES[CONTEXT + 1] = {1, 1, 1, 1};
+
+// A refusal also explains itself.
+#define assert_status(call, status)         \
+    do {                                    \
+        *error.message = '\0';              \
+        assert_int_equal(call, status);     \
+        assert_true(strlen(error.message)); \
+    } while (0)
+#define assert_invalid(call) assert_status(call, MOE_INVALID)
+#define assert_ok(call) assert_int_equal(call, MOE_OK)
+
+static MoeSequence *sequence_make(MoeModel *owner) {
+    MoeSequence *sequence = NULL;
+    assert_ok(moe_sequence_create(owner, &sequence, NULL));
+    return sequence;
+}
+
+static void null_is_freed_and_reads_as_empty(void **state) {
+    (void)state;
+    moe_model_close(NULL);
+    moe_sequence_free(NULL);
+    moe_tokens_free(NULL);
+    moe_decoder_free(NULL);
+    moe_sampler_free(NULL);
+    moe_prompt_free(NULL);
+    moe_engine_cancel(NULL, 1);
+    moe_engine_free(NULL);
+    moe_turn_free(NULL);
+    moe_speaker_free(NULL);
+    moe_wav_header(NULL, 1, 1);
+
+    assert_null(moe_model_info(NULL));
+    assert_null(moe_sequence_tokens(NULL));
+    assert_int_equal(moe_sequence_length(NULL), 0);
+    assert_int_equal(moe_sequence_bytes(NULL), 0);
+    assert_int_equal(moe_sequence_backlog(NULL), 0);
+    assert_int_equal(moe_token_count(NULL), 0);
+    assert_int_equal(moe_token_kind(NULL, 0), MOE_TOKEN_NONE);
+    assert_string_equal(moe_token_bytes(NULL, 0, NULL), "");
+    assert_int_equal(moe_token_find(NULL, "a"), -1);
+    assert_int_equal(moe_token_find(model, NULL), -1);
+    assert_true(moe_sampling_defaults(NULL).temperature == 0);
+    assert_int_equal(moe_engine_advance(NULL), 0);
+    assert_int_equal(moe_engine_pending(NULL), 0);
+    assert_string_equal(moe_turn_prompt(NULL).bytes, "");
+    assert_string_equal(moe_turn_reply(NULL).content.bytes, "");
+    assert_null(moe_speech_defaults(NULL).script);
+    assert_int_equal(moe_speech_sample_rate(NULL), 0);
+
+    MoeRequest request = {0};
+    moe_turn_fill_request(NULL, &request);
+    assert_int_equal(request.prompt.input_count, 0);
+}
+
+static void a_missing_object_is_invalid(void **state) {
+    (void)state;
+    assert_invalid(moe_model_open(NULL, NULL, &(MoeModel *){0}, &error));
+    assert_invalid(moe_sequence_create(NULL, &(MoeSequence *){0}, &error));
+    assert_invalid(moe_sequence_fork(NULL, &(MoeSequence *){0}, &error));
+    assert_invalid(moe_sequence_truncate(NULL, 0, &error));
+    assert_invalid(moe_sequence_mark(NULL, &error));
+    assert_invalid(moe_sequence_encode(NULL, ONES, 1, &error));
+    assert_invalid(moe_sequence_spout(NULL, &(float){0}, 1, &error));
+    assert_invalid(moe_step(NULL, &(MoeInput){0}, 1, &error));
+    assert_invalid(moe_step(model, NULL, 1, &error));
+    assert_invalid(moe_tokenize(NULL, "a", 1, NULL, &(MoeTokens){0}, &error));
+    assert_invalid(moe_detokenize(NULL, ONES, 1, NULL, &(char *){0}, NULL, &error));
+    assert_invalid(moe_decoder_create(NULL, NULL, &(MoeDecoder *){0}, &error));
+    assert_invalid(moe_decoder_push(NULL, 1, &(MoePiece){0}, &error));
+    assert_invalid(moe_decoder_finish(NULL, &(MoePiece){0}, &error));
+    assert_invalid(moe_sampler_create(1, NULL, &(MoeSampler *){0}, &error));
+    assert_invalid(moe_sampler_note_prompt(NULL, ONES, 1, &error));
+    assert_invalid(moe_sampler_draw(NULL, &(float){0}, &(int32_t){0}, &error));
+    assert_invalid(moe_prompt_from_text(NULL, "a", 1, NULL, &(MoePrompt){0}, &error));
+    assert_invalid(moe_engine_create(NULL, NULL, &(MoeEngine *){0}, &error));
+    assert_invalid(moe_engine_add(NULL, &(MoeRequest){0}, NULL, &error));
+    assert_invalid(moe_turn_create(NULL, "{}", 2, &(MoeTurn *){0}, &error));
+    assert_invalid(moe_turn_create(model, NULL, 2, &(MoeTurn *){0}, &error));
+    assert_invalid(moe_turn_read(NULL, &(MoeEvent){0}, &(MoeReply){0}, &error));
+    assert_invalid(moe_speaker_create(NULL, &(MoeSpeechRequest){0}, &(MoeSpeaker *){0}, &error));
+    assert_invalid(moe_speaker_create(model, NULL, &(MoeSpeaker *){0}, &error));
+    assert_invalid(moe_speaker_advance(NULL, &(MoeAudio){0}, &error));
+}
+
+static void a_result_needs_a_place(void **state) {
+    (void)state;
+    MoeSequence *sequence = sequence_make(model);
+    assert_invalid(moe_model_open(moe_program(), NULL, NULL, &error));
+    assert_invalid(moe_sequence_create(model, NULL, &error));
+    assert_invalid(moe_sequence_fork(sequence, NULL, &error));
+    assert_invalid(moe_tokenize(model, "a", 1, NULL, NULL, &error));
+    assert_invalid(moe_detokenize(model, ONES, 1, NULL, NULL, NULL, &error));
+    assert_invalid(moe_decoder_create(model, NULL, NULL, &error));
+    assert_invalid(moe_sampler_create(1, &(MoeSampling){0}, NULL, &error));
+    assert_invalid(moe_prompt_from_text(model, "a", 1, NULL, NULL, &error));
+    assert_invalid(moe_engine_create(model, NULL, NULL, &error));
+    assert_invalid(moe_turn_create(model, "{}", 2, NULL, &error));
+    assert_invalid(moe_speaker_create(model, &(MoeSpeechRequest){0}, NULL, &error));
+    moe_sequence_free(sequence);
+}
+
+static void wrong_options_open_no_model(void **state) {
+    (void)state;
+    const MoeOptions wrong[] = {{.threads = -1},      {.threads = INT32_MAX}, {.chunk = -1},
+                                {.chunk = INT32_MAX}, {.context = -1},        {.context = INT32_MAX}};
+    MoeModel *opened = model;
+    for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++)
+        assert_invalid(moe_model_open(moe_program(), &wrong[i], &opened, &error));
+    assert_status(moe_model_open(moe_program(), &(MoeOptions){.isa = "mmx"}, &opened, &error),
+                  MOE_UNSUPPORTED);
+    assert_status(moe_model_open(moe_program(), &(MoeOptions){.weights = "absent"}, &opened, &error),
+                  MOE_BAD_WEIGHTS);
+    assert_null(opened);
+}
+
+static void what_a_model_lacks_is_unsupported(void **state) {
+    (void)state;
+    MoeSequence *sequence = sequence_make(model);
+    const char *chat = "{\"messages\": [{\"role\": \"user\", \"content\": \"Hi\"}]}";
+    assert_status(moe_turn_create(model, chat, strlen(chat), &(MoeTurn *){0}, &error), MOE_UNSUPPORTED);
+    assert_status(moe_speaker_create(model, &(MoeSpeechRequest){0}, &(MoeSpeaker *){0}, &error),
+                  MOE_UNSUPPORTED);
+    assert_status(moe_prompt_from_text(model, "a", 1, "prefix", &(MoePrompt){0}, &error), MOE_UNSUPPORTED);
+    if (!info->encoder_vocabulary)
+        assert_status(moe_sequence_encode(sequence, ONES, 1, &error), MOE_UNSUPPORTED);
+    if (!info->spout_width)
+        assert_status(moe_sequence_spout(sequence, &(float){0}, 1, &error), MOE_UNSUPPORTED);
+    if (!info->prefix_attention)
+        assert_status(moe_step(model, &(MoeInput){sequence, ONES, 1, .prefix = 1}, 1, &error),
+                      MOE_UNSUPPORTED);
+    if (!moe_token_count(model)) {
+        assert_status(moe_tokenize(model, "a", 1, NULL, &(MoeTokens){0}, &error), MOE_UNSUPPORTED);
+        assert_status(moe_detokenize(model, ONES, 1, NULL, &(char *){0}, NULL, &error), MOE_UNSUPPORTED);
+        assert_status(moe_decoder_create(model, NULL, &(MoeDecoder *){0}, &error), MOE_UNSUPPORTED);
+    }
+    moe_sequence_free(sequence);
+}
+
+static void an_encoder_runs_once_and_first(void **state) {
+    (void)state;
+    if (!info->encoder_vocabulary)
+        skip();
+    MoeSequence *sequence = sequence_make(model);
+    assert_invalid(moe_step(model, &(MoeInput){sequence, ONES, .count = 1}, 1, &error));
+    assert_invalid(moe_sequence_encode(sequence, NULL, 1, &error));
+    assert_invalid(moe_sequence_encode(sequence, ONES, 0, &error));
+    assert_invalid(moe_sequence_encode(sequence, &(int32_t){-1}, 1, &error));
+    assert_invalid(moe_sequence_encode(sequence, &(int32_t){info->encoder_vocabulary}, 1, &error));
+    assert_status(moe_sequence_encode(sequence, ONES, INT32_MAX, &error), MOE_CONTEXT_FULL);
+    assert_ok(moe_sequence_encode(sequence, ONES, 1, NULL));
+    assert_invalid(moe_sequence_encode(sequence, ONES, 1, &error));
+    moe_sequence_free(sequence);
+}
+
+static void a_spout_and_a_prefix_come_first(void **state) {
+    (void)state;
+    if (!info->spout_width)
+        skip();
+    MoeSequence *sequence = sequence_make(model);
+    const float zeros[MOST_SPOUT] = {0};
+    assert_invalid(moe_sequence_spout(sequence, NULL, info->spout_width, &error));
+    assert_invalid(moe_sequence_spout(sequence, zeros, info->spout_width - 1, &error));
+    assert_invalid(moe_sequence_spout(sequence, (float[MOST_SPOUT]){NAN}, info->spout_width, &error));
+    assert_invalid(moe_step(model, &(MoeInput){sequence, ONES, 1, .prefix = -1}, 1, &error));
+    assert_invalid(moe_step(model, &(MoeInput){sequence, ONES, 1, .prefix = 2}, 1, &error));
+    assert_ok(moe_step(model, &(MoeInput){sequence, ONES, 1, .prefix = 1}, 1, NULL));
+    assert_invalid(moe_step(model, &(MoeInput){sequence, ONES, 1, .prefix = 1}, 1, &error));
+    assert_invalid(moe_sequence_spout(sequence, zeros, info->spout_width, &error));
+    moe_sequence_free(sequence);
+}
+
+static void one_wrong_input_stops_the_whole_step(void **state) {
+    (void)state;
+    MoeModel *other = NULL;
+    assert_ok(moe_model_open(moe_program(), NULL, &other, NULL));
+    MoeSequence *sequences[] = {sequence_make(model), sequence_make(model), sequence_make(other)};
+    for (int i = 0; i < 3 && info->encoder_vocabulary; i++)
+        assert_ok(moe_sequence_encode(sequences[i], ONES, 1, NULL));
+    float logits[MOST_LOGITS];
+    const MoeInput wrong[] = {
+        {NULL, ONES, .count = 1},
+        {sequences[0], ONES, .count = 1}, // It is in the batch already.
+        {sequences[2], ONES, .count = 1},
+        {sequences[1], NULL, .count = 1},
+        {sequences[1], ONES, .count = 0},
+        {sequences[1], &(int32_t){-1}, .count = 1},
+        {sequences[1], &(int32_t){info->vocabulary}, .count = 1},
+        {sequences[1], ONES, 1, .logit_rows = 1},
+        {sequences[1], ONES, 1, .logit_rows = 2, .logits = logits},
+        {sequences[1], ONES, 1, .logit_rows = -1, .logits = logits},
+    };
+    MoeInput inputs[2] = {{sequences[0], ONES, .count = CONTEXT}};
+    for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++) {
+        inputs[1] = wrong[i];
+        assert_invalid(moe_step(model, inputs, 2, &error));
+    }
+    assert_invalid(moe_step(model, inputs, 0, &error));
+    assert_int_equal(moe_sequence_length(sequences[0]), 0);
+
+    assert_ok(moe_step(model, inputs, 1, NULL));
+    assert_status(moe_step(model, &(MoeInput){sequences[0], ONES, .count = 1}, 1, &error), MOE_CONTEXT_FULL);
+    assert_status(moe_step(model, &(MoeInput){sequences[0], ONES, .count = INT32_MAX}, 1, &error),
+                  MOE_CONTEXT_FULL);
+    assert_invalid(moe_sequence_truncate(sequences[0], -1, &error));
+    assert_invalid(moe_sequence_truncate(sequences[0], CONTEXT + 1, &error));
+    assert_int_equal(moe_sequence_length(sequences[0]), CONTEXT);
+    for (int i = 0; i < 3; i++)
+        moe_sequence_free(sequences[i]);
+    moe_model_close(other);
+}
+
+static void wrong_text_and_ids_are_survived(void **state) {
+    (void)state;
+    if (!moe_token_count(model))
+        skip();
+    assert_invalid(moe_tokenize(model, NULL, 1, NULL, &(MoeTokens){0}, &error));
+    assert_invalid(moe_tokenize(model, "\xFF", 1, NULL, &(MoeTokens){0}, &error));
+    assert_invalid(moe_tokenize(model, "a", SIZE_MAX, NULL, &(MoeTokens){0}, &error));
+    assert_invalid(moe_prompt_from_text(model, NULL, 1, NULL, &(MoePrompt){0}, &error));
+    assert_invalid(moe_detokenize(model, NULL, 1, NULL, &(char *){0}, NULL, &error));
+    assert_invalid(moe_detokenize(model, ONES, -1, NULL, &(char *){0}, NULL, &error));
+    MoeDecoder *decoder = NULL;
+    assert_invalid(moe_decoder_create(model, &(MoeDecodeOptions){.prompt_count = 1}, &decoder, &error));
+    assert_ok(moe_decoder_create(model, NULL, &decoder, NULL));
+    assert_invalid(moe_decoder_push(decoder, 1, NULL, &error));
+    assert_invalid(moe_decoder_finish(decoder, NULL, &error));
+    const int32_t unknown[] = {INT32_MIN, -1, moe_token_count(model), INT32_MAX};
+    for (size_t i = 0; i < sizeof unknown / sizeof *unknown; i++) {
+        MoePiece piece;
+        assert_ok(moe_decoder_finish(decoder, &piece, NULL));
+        assert_ok(moe_decoder_push(decoder, unknown[i], &piece, NULL));
+        assert_string_equal(piece.bytes, "");
+        assert_int_equal(moe_token_kind(model, unknown[i]), MOE_TOKEN_NONE);
+        assert_string_equal(moe_token_bytes(model, unknown[i], NULL), "");
+    }
+    moe_decoder_free(decoder);
+}
+
+static void a_sampler_checks_its_tokens_and_logits(void **state) {
+    (void)state;
+    MoeSampler *sampler = NULL;
+    int32_t token = 0;
+    assert_invalid(moe_sampler_create(0, &(MoeSampling){0}, &sampler, &error));
+    assert_invalid(moe_sampler_create(2, &(MoeSampling){.bias_count = 1}, &sampler, &error));
+    assert_invalid(
+        moe_sampler_create(2, &(MoeSampling){&(MoeLogitBias){2, 1}, .bias_count = 1}, &sampler, &error));
+    assert_ok(moe_sampler_create(2, &(MoeSampling){.repetition_penalty = 2}, &sampler, NULL));
+    assert_invalid(moe_sampler_note_prompt(sampler, NULL, 1, &error));
+    assert_invalid(moe_sampler_note_prompt(sampler, ONES, -1, &error));
+    assert_invalid(moe_sampler_note_prompt(sampler, &(int32_t){2}, 1, &error));
+    assert_invalid(moe_sampler_draw(sampler, NULL, &token, &error));
+    assert_invalid(moe_sampler_draw(sampler, (float[]){0, 1}, NULL, &error));
+    assert_invalid(moe_sampler_draw(sampler, (float[]){-INFINITY, -INFINITY}, &token, &error));
+    assert_ok(moe_sampler_draw(sampler, (float[]){0, 1}, &token, NULL));
+    assert_int_equal(token, 1);
+    moe_sampler_free(sampler);
+}
+
+static bool engine_reenter(void *engine, const MoeEvent *event) {
+    assert_int_equal(event->usage.completion_tokens, 1);
+    moe_engine_cancel(engine, 1);
+    assert_int_equal(moe_engine_advance(engine), 0);
+    return true;
+}
+
+static void a_listener_cannot_advance_its_engine(void **state) {
+    (void)state;
+    MoeEngine *engine = NULL;
+    assert_ok(moe_engine_create(model, NULL, &engine, NULL));
+    MoeRequest request = {.prompt = {ONES, .input_count = 2}, .listener = engine_reenter, .context = engine};
+    assert_ok(moe_engine_add(engine, &request, NULL, NULL));
+    assert_int_equal(moe_engine_advance(engine), 0);
+    moe_engine_free(engine);
+}
+
+int main(void) {
+    if (moe_model_open(moe_program(), &(MoeOptions){.threads = 1, .context = CONTEXT}, &model, NULL))
+        return 1;
+    info = moe_model_info(model);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(null_is_freed_and_reads_as_empty),
+        cmocka_unit_test(a_missing_object_is_invalid),
+        cmocka_unit_test(a_result_needs_a_place),
+        cmocka_unit_test(wrong_options_open_no_model),
+        cmocka_unit_test(what_a_model_lacks_is_unsupported),
+        cmocka_unit_test(an_encoder_runs_once_and_first),
+        cmocka_unit_test(a_spout_and_a_prefix_come_first),
+        cmocka_unit_test(one_wrong_input_stops_the_whole_step),
+        cmocka_unit_test(wrong_text_and_ids_are_survived),
+        cmocka_unit_test(a_sampler_checks_its_tokens_and_logits),
+        cmocka_unit_test(a_listener_cannot_advance_its_engine),
+    };
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    moe_model_close(model);
+    return failed;
+}
