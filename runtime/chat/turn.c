@@ -4,6 +4,7 @@
 #include "runtime/chat/length.h"
 #include "runtime/chat/plan.h"
 #include "runtime/chat/reader.h"
+#include "runtime/generate/prompt.h"
 #include "runtime/model/error.h"
 
 struct MoeTurn {
@@ -27,6 +28,7 @@ static MoeStatus turn_begin(MoeTurn *turn, json_t *request, MoeError *error) {
     MoeTokenizeOptions options = {.bare = true};
     MoePiece prompt = moe_turn_prompt(turn);
     MOE_TRY(moe_length_check(turn->model, prompt, error));
+    MOE_TRY(moe_prompt_check_length(turn->model, prompt.length, error));
     MOE_TRY(moe_tokenize(turn->model, prompt.bytes, prompt.length, &options, &turn->tokens, error));
     return reader_begin(turn, error);
 }

@@ -1,7 +1,7 @@
 // `bench`: times prefill and decoding on random tokens, with no sampling and no speculation.
 #include "runtime/commands/command.h"
-#include "runtime/commands/files.h"
 #include "runtime/commands/memory.h"
+#include "runtime/commands/print.h"
 #include "runtime/commands/progress.h"
 #include "runtime/generate/prompt.h"
 #include "runtime/generate/random.h"

@@ -3,7 +3,7 @@
 #include "runtime/chat/plan.h"
 #include "runtime/commands/command.h"
 #include "runtime/commands/conversation.h"
-#include "runtime/commands/files.h"
+#include "runtime/commands/print.h"
 #include "runtime/commands/progress.h"
 
 #include <errno.h>

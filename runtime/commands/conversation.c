@@ -2,7 +2,7 @@
 #include "runtime/commands/conversation.h"
 
 #include "runtime/chat/turn.h"
-#include "runtime/commands/files.h"
+#include "runtime/commands/print.h"
 #include "runtime/model/error.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 // The table of commands: finds the one that was asked for, runs it and turns its status into the exit status.
-#include "runtime/commands/files.h"
 #include "runtime/commands/flags.h"
+#include "runtime/commands/print.h"
 #include "runtime/weights/fault.h"
 
 #include <errno.h>

@@ -2,6 +2,7 @@
 #include "runtime/commands/conversation.h"
 #include "runtime/commands/files.h"
 #include "runtime/commands/input.h"
+#include "runtime/commands/print.h"
 #include "runtime/commands/progress.h"
 #include "runtime/generate/array.h"
 #include "runtime/generate/prompt.h"
@@ -170,7 +171,7 @@ static MoeStatus message_run(MoeCall *call, const Arguments *arguments, MoeReque
 // It is compiled once here, so that a fault comes with the file's name.
 static MoeStatus schema_read_file(const char *path, char **text, MoeError *error) {
     size_t length;
-    MOE_TRY(moe_file_read_text(path, text, &length, error));
+    MOE_TRY(moe_file_read_text(path, (MoeFileLimit){MOE_SCHEMA_MAX_BYTES, "a schema"}, text, &length, error));
     MoeSchema schema;
     MoeError fault;
     MoeStatus status = moe_schema_compile(*text, &schema, &fault);

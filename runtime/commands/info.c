@@ -1,7 +1,7 @@
 // `info`: what the model is, what it needs, and what it was built from.
 #include "runtime/commands/command.h"
-#include "runtime/commands/files.h"
 #include "runtime/commands/memory.h"
+#include "runtime/commands/print.h"
 #include "runtime/generate/generation.h"
 #include "runtime/system/limits.h"
 #include "runtime/weights/source.h"

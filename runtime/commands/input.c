@@ -2,6 +2,7 @@
 #include "runtime/commands/input.h"
 
 #include "runtime/commands/files.h"
+#include "runtime/generate/prompt.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -132,10 +133,18 @@ static MoeStatus prompt_parse(const InputFile *input, const MoeModelInfo *info, 
     return spout_read(input, prompt);
 }
 
-static MoeStatus prompt_read_ids(MoeCall *call, const char *path, MoePrompt *prompt) {
+// Ids may come indented, and in three lists.
+static MoeFileLimit source_limit(const MoeCall *call, const MoeSource *source) {
+    size_t bytes = moe_prompt_byte_limit(call->model) * (source->input ? 2 : 1);
+    return source->windowed || bytes > MOE_ANY_FILE.bytes
+               ? MOE_ANY_FILE
+               : (MoeFileLimit){bytes, "a prompt, which must fit the context"};
+}
+
+static MoeStatus prompt_read_ids(MoeCall *call, const MoeSource *source, MoePrompt *prompt) {
     json_t *json;
-    MOE_TRY(moe_file_read_json(path, &json, &call->error));
-    InputFile input = {moe_file_name(path), json, &call->error};
+    MOE_TRY(moe_file_read_json(source->input, source_limit(call, source), &json, &call->error));
+    InputFile input = {moe_file_name(source->input), json, &call->error};
     MoeStatus status = prompt_parse(&input, moe_model_info(call->model), prompt);
     json_decref(json);
     if (status)
@@ -159,7 +168,8 @@ MoeStatus moe_source_read_text(MoeCall *call, const MoeSource *source, char **te
         *length = strlen(call->operand);
         return (*text = strdup(call->operand)) ? MOE_OK : MOE_FAIL_MEMORY(&call->error);
     }
-    MOE_TRY(moe_file_read_text(source->file ? source->file : "-", text, length, &call->error));
+    MOE_TRY(moe_file_read_text(source->file ? source->file : "-", source_limit(call, source), text, length,
+                               &call->error));
     if (*length && (*text)[*length - 1] == '\n')
         (*text)[--*length] = '\0';
     if (*length || source->file || source->prefix)
@@ -175,14 +185,14 @@ MoeStatus moe_source_read(MoeCall *call, const MoeSource *source, MoePrompt *pro
     if (!call->model)
         MOE_TRY(moe_call_open(call));
     if (source->input)
-        return prompt_read_ids(call, source->input, prompt);
+        return prompt_read_ids(call, source, prompt);
     char *text;
     size_t length;
     MOE_TRY(moe_source_read_text(call, source, &text, &length));
     MoeStatus status = MOE_FAIL(&call->error, MOE_UNSUPPORTED,
                                 "this model was compiled without a tokenizer; give token ids with --input");
     if (call->program->tokenizer)
-        status = moe_prompt_from_text(call->model, text, length, source->prefix, prompt, &call->error);
+        status = moe_prompt_tokenize(call->model, text, length, source->prefix, prompt, &call->error);
     free(text);
     return status;
 }

@@ -5,6 +5,7 @@
 
 typedef struct {
     const char *file, *input, *prefix;
+    bool windowed; // It will be cut into windows, so it need not fit the context.
 } MoeSource;
 
 // The rows for the flags that fill the MoeSource `source` of the arguments `Type`.
@@ -27,6 +28,7 @@ typedef struct {
 MoeStatus moe_source_check(MoeCall *call, const MoeSource *source);
 
 // The operand, or else the text of the file or of standard input without its last newline. Free it after use.
+// The model must be open.
 MoeStatus moe_source_read_text(MoeCall *call, const MoeSource *source, char **text, size_t *length);
 
 // Checks the source, opens the model if it is not open, and reads the prompt. Free it with moe_prompt_free().

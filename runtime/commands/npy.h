@@ -2,7 +2,7 @@
 // vocabulary].
 #pragma once
 
-#include "runtime/commands/files.h"
+#include "runtime/commands/output.h"
 
 MoeStatus moe_npy_write_header(MoeOutput *output, const MoeModelInfo *info, int positions, MoeError *error);
 

@@ -1,7 +1,9 @@
 // `perplexity`: how well the model predicts a text, and how far its logits are from a reference's.
 #include "moecc/text.h"
+#include "runtime/commands/files.h"
 #include "runtime/commands/input.h"
 #include "runtime/commands/npy.h"
+#include "runtime/commands/print.h"
 #include "runtime/commands/progress.h"
 #include "runtime/commands/scan.h"
 #include "runtime/generate/array.h"
@@ -118,6 +120,9 @@ static MoeStatus tally_open(Tally *tally) {
         return MOE_FAIL(error, MOE_INVALID,
                         "perplexity needs 2 tokens or more, but the text has %d and the context %d",
                         tally->tokens.count, tally->info->context);
+    // Each window is checked too, but the last may be hours away.
+    MOE_TRY(moe_tokens_check("the input", tally->tokens.ids, tally->tokens.count * tally->info->channels,
+                             tally->info->vocabulary, error));
     MOE_TRY(moe_scores_init(&tally->scores, tally->info->vocabulary, error));
     if (arguments->against) {
         MOE_TRY(moe_file_open(arguments->against, &tally->reference, error));
@@ -172,7 +177,9 @@ static MoeStatus perplexity_run(MoeCall *call, const void *values) {
     if (arguments->output && strcmp(arguments->output, "-") == 0)
         return MOE_FAIL_USAGE(call, "the result goes to standard output, so -o needs a file");
     MoePrompt prompt;
-    MOE_TRY(moe_source_read(call, &arguments->source, &prompt));
+    MoeSource source = arguments->source;
+    source.windowed = true;
+    MOE_TRY(moe_source_read(call, &source, &prompt));
     Tally tally = {.call = call,
                    .arguments = arguments,
                    .info = moe_model_info(call->model),

@@ -37,7 +37,7 @@ static MoeStatus key_read(MoeCall *call, const Arguments *arguments, char **text
         return MOE_FAIL_USAGE(call, "--no-api-key contradicts %s",
                               arguments->key_file ? "--api-key-file" : KEY_VARIABLE);
     if (arguments->key_file)
-        MOE_TRY(moe_file_read_text(arguments->key_file, text, &(size_t){0}, &call->error));
+        MOE_TRY(moe_file_read_text(arguments->key_file, MOE_ANY_FILE, text, &(size_t){0}, &call->error));
     else if (variable && !(*text = strdup(variable)))
         return MOE_FAIL_MEMORY(&call->error);
     if (*text && !(*key = key_trim(*text)))

@@ -2,6 +2,7 @@
 #include "moecc/speech.h"
 #include "runtime/commands/files.h"
 #include "runtime/commands/input.h"
+#include "runtime/commands/output.h"
 #include "runtime/commands/progress.h"
 #include "runtime/speech/decode.h"
 

@@ -1,6 +1,7 @@
 // `tokenize`: prints the token ids of a text. It needs no weights.
 #include "runtime/commands/files.h"
 #include "runtime/commands/input.h"
+#include "runtime/commands/print.h"
 #include "runtime/tokenizer/tokenizer.h"
 
 #include <stdlib.h>
@@ -64,8 +65,8 @@ static MoeStatus tokenize_run(MoeCall *call, const void *values) {
         return text_tokenize(call, arguments, call->operand, strlen(call->operand));
     char *text;
     size_t length;
-    MOE_TRY(
-        moe_file_read(arguments->source.file ? arguments->source.file : "-", &text, &length, &call->error));
+    MOE_TRY(moe_file_read(arguments->source.file ? arguments->source.file : "-", MOE_ANY_FILE, &text, &length,
+                          &call->error));
     MoeStatus status = text_tokenize(call, arguments, text, length);
     free(text);
     return status;

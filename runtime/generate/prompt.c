@@ -8,15 +8,32 @@
 #include <stdlib.h>
 #include <string.h>
 
+// Text has about 4 bytes to a token. The spare room lets a near miss be told its length in tokens.
+enum { MOST_BYTES_PER_TOKEN = 32, SPARE_BYTES = 1 << 20 };
+
+static int prompt_context(const MoeModel *model) {
+    const MoeModelInfo *info = moe_model_info(model);
+    return info->encoder_vocabulary ? info->encoder_context : info->context;
+}
+
+size_t moe_prompt_byte_limit(const MoeModel *model) {
+    return (size_t)prompt_context(model) * MOST_BYTES_PER_TOKEN + SPARE_BYTES;
+}
+
+MoeStatus moe_prompt_check_length(const MoeModel *model, size_t bytes, MoeError *error) {
+    if (bytes > moe_prompt_byte_limit(model))
+        return MOE_FAIL(error, MOE_CONTEXT_FULL,
+                        "the prompt has %zu bytes, but a context of %d tokens takes at most %zu", bytes,
+                        prompt_context(model), moe_prompt_byte_limit(model));
+    return MOE_OK;
+}
+
 static int32_t *tokens_append(int32_t *end, MoeTokenList list) {
     return list.count ? mempcpy(end, list.ids, list.count * sizeof *end) : end;
 }
 
-MoeStatus moe_prompt_from_text(const MoeModel *model, const char *text, size_t length, const char *prefix,
-                               MoePrompt *prompt, MoeError *error) {
-    if (!model || !prompt)
-        return MOE_FAIL(error, MOE_INVALID, "a prompt needs a model and a place to go");
-    *prompt = (MoePrompt){0};
+MoeStatus moe_prompt_tokenize(const MoeModel *model, const char *text, size_t length, const char *prefix,
+                              MoePrompt *prompt, MoeError *error) {
     const MoeProgram *program = moe_model_program(model);
     if (prefix && !program->prefix_attention)
         return MOE_FAIL(error, MOE_UNSUPPORTED,
@@ -27,14 +44,24 @@ MoeStatus moe_prompt_from_text(const MoeModel *model, const char *text, size_t l
     MoeTokens tokens;
     MOE_TRY(moe_tokenize(model, text, length, &options, &tokens, error));
     int count = start.count + tokens.count + end.count;
-    int32_t *ids = malloc((count + (size_t)1) * sizeof *ids);
-    if (ids) {
-        tokens_append(tokens_append(tokens_append(ids, start), (MoeTokenList){tokens.ids, tokens.count}),
-                      end);
-        *prompt = (MoePrompt){.input_ids = ids, .input_count = count, .prefix = tokens.prefix};
+    int32_t *ids = realloc(tokens.ids, (count + (size_t)1) * sizeof *ids);
+    if (!ids) {
+        moe_tokens_free(&tokens);
+        return MOE_FAIL_MEMORY(error);
     }
-    moe_tokens_free(&tokens);
-    return ids ? MOE_OK : MOE_FAIL_MEMORY(error);
+    memmove(ids + start.count, ids, tokens.count * sizeof *ids);
+    tokens_append(tokens_append(ids, start) + tokens.count, end);
+    *prompt = (MoePrompt){.input_ids = ids, .input_count = count, .prefix = tokens.prefix};
+    return MOE_OK;
+}
+
+MoeStatus moe_prompt_from_text(const MoeModel *model, const char *text, size_t length, const char *prefix,
+                               MoePrompt *prompt, MoeError *error) {
+    if (!model || !prompt)
+        return MOE_FAIL(error, MOE_INVALID, "a prompt needs a model and a place to go");
+    *prompt = (MoePrompt){0};
+    MOE_TRY(moe_prompt_check_length(model, length + (prefix ? strlen(prefix) : 0), error));
+    return moe_prompt_tokenize(model, text, length, prefix, prompt, error);
 }
 
 void moe_prompt_free(MoePrompt *prompt) {

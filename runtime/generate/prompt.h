@@ -1,7 +1,15 @@
-// Checks a prompt and starts a sequence for it.
+// Makes a prompt from text, checks it and starts a sequence for it.
 #pragma once
 
 #include "runtime/generate/generation.h"
+
+// A text with more bytes than this is refused before it is tokenized, which bounds what a refusal costs.
+size_t moe_prompt_byte_limit(const MoeModel *model);
+MoeStatus moe_prompt_check_length(const MoeModel *model, size_t bytes, MoeError *error);
+
+// moe_prompt_from_text() without that limit.
+MoeStatus moe_prompt_tokenize(const MoeModel *model, const char *text, size_t length, const char *prefix,
+                              MoePrompt *prompt, MoeError *error);
 
 // Counts are of positions, which hold a token for each of the decoder's channels.
 MoeStatus moe_prompt_check(const MoeModel *model, const MoePrompt *prompt, MoeError *error);

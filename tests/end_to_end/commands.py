@@ -92,7 +92,9 @@ class Generate(Case):
             ask(*words, "--input", "/dev/stdin", stdin=batch.replace("\n", "\r\n").encode("utf-8-sig")),
             answer,
         )
-        self.refuses(1, "line 1.*UTF-8", *words, stdin="Two".encode("utf-16"))
+        self.assertEqual(ask(*words, stdin=b"Two\rlines\r"), answer)
+        for line, encoding in (1, "utf-16"), (1, "utf-16-le"), (1, "utf-32-be"), (2, "cp1252"):
+            self.refuses(1, f"line {line}.*UTF-8", *words, stdin="Two\ncafés".encode(encoding))
 
     def test_the_context_is_the_limit(self):
         self.refuses(1, "30 tokens.* 20", "generate", "--input", "-", "--context", 20, stdin=ids([5] * 30))
@@ -179,19 +181,39 @@ class BadInput(Case):
 
     def test_an_interrupt_leaves_no_file(self):
         Path("long.txt").write_text(STORY * 2000)
-        with subprocess.Popen(
-            ["./text", "perplexity", "-f", "long.txt", "-o", "cut.npy", "-t", "1"]
-        ) as process:
+        command = ["./text", "perplexity", "-f", "long.txt", "-o", "cut.npy", "-t", "2"]
+        with subprocess.Popen(command) as process:
             while not list(Path().glob("cut.npy*")) and process.poll() is None:
-                time.sleep(0.005)
-            time.sleep(0.02)
+                time.sleep(0.001)
+            process.terminate()
             process.terminate()
         self.assertEqual((process.returncode, list(Path().glob("cut.npy*"))), (-signal.SIGTERM, []))
+
+    def test_a_replaced_file_stays_private(self):
+        Path("private.npy").touch(0o600)
+        run("logits", PROMPT, "-o", "private.npy")
+        self.assertEqual(Path("private.npy").stat().st_mode & 0o777, 0o600)
+
+    def test_endless_input_is_refused(self):
+        limit = 2**20 + 32 * 512
+        for pattern, *words in [
+            (f"{limit} bytes.*context", "generate", "--file"),
+            (f"{limit} bytes.*context", "logits", "-o", "-", "--file"),
+            (f"{2 * limit} bytes.*context", "generate", "--input"),
+            (f"{2**20} bytes.*schema", "generate", PROMPT, "--json-schema"),
+        ]:
+            self.refuses(1, f"/dev/zero is over {pattern}", *words, "/dev/zero")
+        with open("hollow.txt", "wb") as hollow:
+            hollow.truncate(2**30 + 1)
+        for command in "tokenize", "perplexity":
+            self.refuses(1, f"over {2**30} bytes", command, "--file", "hollow.txt")
+        self.refuses(1, "token 2048", "perplexity", "--input", "-", stdin=ids([5] * 10**6 + [2048]))
 
     def test_control_characters_do_not_reach_a_terminal(self):
         reader, terminal = pty.openpty()
         start("generate", "--file", "\x1b[2J\u009b", stderr=terminal)
-        self.assertIn(rb"\x1B[2J\x9B", os.read(reader, 1000))
+        with open(reader, "rb") as screen:  # A terminal hands on what was written in pieces, and late.
+            self.assertIn(rb"\x1B[2J\x9B", screen.readline())
 
 
 class Measures(Case):

@@ -273,6 +273,7 @@ static void misuse_gives_a_status(void **state) {
         assert_int_equal(moe_engine_add(engine, &wrong[i], NULL, NULL), MOE_INVALID);
     job.request.prompt.input_count = INT32_MAX;
     assert_int_equal(moe_engine_add(engine, &job.request, NULL, NULL), MOE_CONTEXT_FULL);
+    assert_int_equal(moe_prompt_from_text(model, "", 1 << 29, NULL, &(MoePrompt){0}, NULL), MOE_CONTEXT_FULL);
     moe_engine_cancel(engine, 7);
     assert_int_equal(moe_engine_pending(engine), 0);
     moe_engine_free(engine);

@@ -52,7 +52,8 @@ typedef struct {
 } MoePrompt;
 
 // Tokenizes UTF-8 text and wraps it as the model expects. `prefix` is NULL, or text that a model with prefix
-// attention reads in both directions before `text`.
+// attention reads in both directions before `text`. Text far beyond the context gives MOE_CONTEXT_FULL at
+// once.
 MOE_API MoeStatus moe_prompt_from_text(const MoeModel *model, const char *text, size_t length,
                                        const char *prefix, MoePrompt *prompt, MoeError *error);
 
