@@ -2,7 +2,9 @@
 #include "runtime/generate/scores.h"
 
 #include "runtime/model/error.h"
-#include "runtime/vector/vector.h"
+
+#define TIER_PORTABLE
+#include "runtime/vector/functions.h"
 
 #include <float.h>
 #include <math.h>
@@ -11,12 +13,17 @@
 
 enum { BLOCK = MOE_SCORE_BLOCK };
 
-static const float LOWEST_POWER = -100; // Smaller weights are 0, which keeps denormals away.
+// A range of values, with both its ends.
+typedef struct {
+    float lowest, highest;
+} Band;
 
-// The runtime is built for any CPU, but every model needs AVX2, and moe_scores_init() checks for it.
+static const float LOWEST_EXPONENT = -69; // Smaller weights are 0, which keeps denormals away.
+
+// The runtime is built for any CPU, but every model needs these, and moe_scores_init() checks for them.
 #ifdef __x86_64__
-#define VECTOR_CODE __attribute__((target("avx2")))
-#define HAS_VECTORS __builtin_cpu_supports("avx2")
+#define VECTOR_CODE __attribute__((target("avx2,fma")))
+#define HAS_VECTORS (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
 #else
 #define VECTOR_CODE
 #define HAS_VECTORS true
@@ -26,19 +33,8 @@ INLINE Vec vec_keep(Vec values, Ints mask) {
     return (Vec)((Ints)values & mask);
 }
 
-// 2^x, for x within -126 and 126. The kernels' own needs fused multiply-adds, and so a tier's compiler flags.
-INLINE Vec vec_exp2_portable(Vec x) {
-    Vec rounded = x + ROUNDER, rest = x - (rounded - ROUNDER), square = rest * rest;
-    Vec high = (rest * 1.3276472e-3F + 9.6755413e-3F) * square + (rest * 5.5507133e-2F + 2.4022120e-1F);
-    return (Vec)((Bits)(high * square + (rest * 6.9314697e-1F + 1)) + ((Bits)rounded << 23));
-}
-
-float moe_exponential(float x) {
-    float power = x * (float)M_LOG2E;
-    return vec_exp2_portable(power < LOWEST_POWER    ? LOWEST_POWER
-                             : power > -LOWEST_POWER ? -LOWEST_POWER
-                                                     : power)
-        .x;
+VECTOR_CODE float moe_exponential(float x) {
+    return vec_exp(x).x;
 }
 
 // For x of 1 or more: the halvings, and then the series of 2 atanh((x - 1) / (x + 1)).
@@ -68,7 +64,7 @@ static float *block_weights(const MoeScores *scores, int block) {
 
 MoeStatus moe_scores_init(MoeScores *scores, int count, MoeError *error) {
     if (!HAS_VECTORS)
-        return MOE_FAIL(error, MOE_UNSUPPORTED, "sampling needs AVX2, which this CPU lacks");
+        return MOE_FAIL(error, MOE_UNSUPPORTED, "sampling needs AVX2 and FMA, which this CPU lacks");
     size_t blocks = blocks_of(count), padded = (size_t)blocks_of((int)blocks) * BLOCK;
     float *memory = aligned_alloc(BLOCK, (blocks * BLOCK + 2 * padded) * sizeof(float));
     if (!memory)
@@ -141,36 +137,90 @@ static float value_of(int64_t key) {
     return value;
 }
 
-// A bound that `rank` of the values reach, or more if they tie; `lowest` if fewer reach even that.
-static float bound_search(const float *values, int blocks, int rank, float lowest, float highest) {
-    for (int64_t low = key_of(lowest), high = key_of(highest); low < high;) {
+// A bound that `rank` of the values reach, or more if they tie; the band's lowest if fewer reach even that.
+static float bound_search(const float *values, int blocks, int rank, Band band) {
+    int64_t low = key_of(band.lowest);
+    for (int64_t high = key_of(band.highest); low < high;) {
         int64_t middle = high - (high - low) / 2;
         int count = count_reaching(values, blocks, value_of(middle));
         if (count >= rank)
-            lowest = value_of(low = middle);
+            low = middle;
         else
             high = middle - 1;
         if (count == rank)
             break;
     }
-    return lowest;
+    return value_of(low);
 }
 
-// The highest values lie in the blocks with the highest maxima, so only those are searched.
-VECTOR_CODE float moe_scores_bound(MoeScores *scores, int rank) {
-    float lowest = bound_search(scores->maxima, blocks_of(scores->blocks), rank, -FLT_MAX, scores->highest);
-    int gathered = 0;
+// Fills up the block in which `count` weights end, and returns how many blocks they have.
+static int weights_pad(MoeScores *scores, int count) {
+    for (; count % BLOCK; count++)
+        scores->weights[count] = -INFINITY;
+    return count / BLOCK;
+}
+
+// Where the value of this rank very likely is. A low rank is no lower than that among the blocks' maxima. A
+// high one is near its share of a sample, within three standard deviations.
+static Band band_guess(MoeScores *scores, int rank) {
+    Band band = {-FLT_MAX, scores->highest};
+    if (rank < scores->blocks / 2) {
+        band.lowest = bound_search(scores->maxima, blocks_of(scores->blocks), rank, band);
+        return band;
+    }
     for (int block = 0; block < scores->blocks; block++)
-        if (scores->maxima[block] >= lowest)
-            memcpy(block_weights(scores, gathered++), block_values(scores, block), sizeof scores->tail);
-    return bound_search(scores->weights, gathered, rank, lowest, scores->highest);
+        scores->weights[block] = block_values(scores, block)[block % BLOCK];
+    int blocks = weights_pad(scores, scores->blocks), share = rank / BLOCK;
+    int margin = 3 * (int)sqrt(share) + 3;
+    band.lowest = bound_search(scores->weights, blocks, share + margin, band);
+    if (share > margin)
+        band.highest = bound_search(scores->weights, blocks, share - margin, band);
+    return band;
+}
+
+// A bit for each of 32 values that lies in the band. Those over it are counted in `above`.
+INLINE uint64_t band_members(const float *values, Band band, Ints *above) {
+    Bits members = 0;
+    UNROLLED for (int i = 0; i < 2 * LANES; i += LANES) {
+        Ints over = vec_load(values + i) > band.highest;
+        members |= (Bits)(~over & (vec_load(values + i) >= band.lowest)) & (Bits)1 << (Bits)(vec_lanes() + i);
+        *above -= over;
+    }
+    return bits_sum(members);
+}
+
+// Copies the band's values to the weights, and returns their number.
+VECTOR_CODE static int band_gather(MoeScores *scores, Band band, int *above) {
+    Ints counts = 0;
+    int gathered = 0;
+    for (int block = 0; block < scores->blocks; block++) {
+        if (scores->maxima[block] < band.lowest)
+            continue;
+        const float *values = block_values(scores, block);
+        uint64_t members = band_members(values, band, &counts) | band_members(values + 32, band, &counts)
+                                                                     << 32;
+        for (; members; members &= members - 1)
+            scores->weights[gathered++] = values[__builtin_ctzll(members)];
+    }
+    *above = (int)bits_sum((Bits)counts);
+    return gathered;
+}
+
+float moe_scores_bound(MoeScores *scores, int rank) {
+    Band band = band_guess(scores, rank);
+    int above, gathered = band_gather(scores, band, &above);
+    if (above >= rank || (above + gathered < rank && band.lowest > -FLT_MAX)) {
+        band = above >= rank ? (Band){band.highest, scores->highest} : (Band){-FLT_MAX, band.lowest};
+        gathered = band_gather(scores, band, &above);
+    }
+    return bound_search(scores->weights, weights_pad(scores, gathered), rank - above, band);
 }
 
 INLINE float block_weigh(float *weights, const float *values, float lowest, float highest, float scale) {
     Vec sum = 0;
     UNROLLED for (int i = 0; i < BLOCK; i += LANES) {
         Vec value = vec_load(values + i);
-        Vec weight = vec_keep(vec_exp2_portable((value - highest) * scale), value >= lowest);
+        Vec weight = vec_keep(vec_exp((value - highest) * scale), value >= lowest);
         vec_store(weights + i, weight);
         sum += weight;
     }
@@ -178,10 +228,10 @@ INLINE float block_weigh(float *weights, const float *values, float lowest, floa
 }
 
 VECTOR_CODE double moe_scores_weigh(MoeScores *scores, float lowest, float temperature) {
-    float scale = (float)M_LOG2E / temperature;
+    float scale = 1 / temperature;
     scale = scale < FLT_MAX ? scale : FLT_MAX;
-    // The step up makes sure that rounding lets no smaller power through.
-    float negligible = scores->highest + LOWEST_POWER / scale;
+    // The step up makes sure that rounding lets no smaller exponent through.
+    float negligible = scores->highest + LOWEST_EXPONENT / scale;
     if (negligible < scores->highest)
         negligible = value_of(key_of(negligible) + 1);
     lowest = negligible > lowest ? negligible : lowest;

@@ -46,5 +46,5 @@ int moe_scores_top(MoeScores *scores, double normaliser, MoeLogprob *top, int co
 double moe_scores_divergence(const MoeScores *reference, const MoeScores *other, double reference_normaliser,
                              double other_normaliser);
 
-// exp(x) to seven digits, without libm. It saturates beyond x = -69 and 69.
+// The vector layer's exp(x), for a caller that has scores: they have checked the CPU.
 float moe_exponential(float x);

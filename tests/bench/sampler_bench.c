@@ -1,7 +1,7 @@
 // Times one draw from 150,000 logits in each mode, on a peaked row as real models give and on a flat one.
-#include "runtime/commands/progress.h"
 #include "runtime/generate/random.h"
 #include "runtime/generate/scores.h"
+#include "runtime/model/profile.h"
 
 #include <stdio.h>
 
@@ -16,6 +16,8 @@ static const struct {
     {"top-k 50", {.temperature = 1, .top_k = 50}},
     {"top-k 1000", {.temperature = 1, .top_k = 1000}},
     {"top-k 20000", {.temperature = 1, .top_k = 20000}},
+    {"top-k 75000", {.temperature = 1, .top_k = 75000}},
+    {"top-k 149000", {.temperature = 1, .top_k = 149000}},
     {"top-p 0.95", {.temperature = 1, .top_p = 0.95F}},
     {"top-p 0.1", {.temperature = 1, .top_p = 0.1F}},
     {"min-p 0.05", {.temperature = 1, .min_p = 0.05F}},
@@ -23,6 +25,8 @@ static const struct {
      {.temperature = 1, .top_p = 0.9F, .min_p = 0.01F, .repetition_penalty = 1.1F}},
     {"all, with top-k 40",
      {.temperature = 1, .top_k = 40, .top_p = 0.9F, .min_p = 0.01F, .repetition_penalty = 1.1F}},
+    {"all, with top-k 20000",
+     {.temperature = 1, .top_k = 20000, .top_p = 0.9F, .min_p = 0.01F, .repetition_penalty = 1.1F}},
 };
 
 // Close to a normal distribution.

@@ -100,6 +100,23 @@ static void draws_follow_the_distribution(void **state) {
     }
 }
 
+static void scores_make(MoeScores *scores, const float *logits, int count) {
+    assert_int_equal(moe_scores_init(scores, count, NULL), MOE_OK);
+    assert_int_equal(moe_scores_load(scores, logits, NULL), MOE_OK);
+}
+
+static void ranks_check(const float *logits, int count) {
+    const float *sorted = sorted_copy(logits, count);
+    MoeScores scores;
+    scores_make(&scores, logits, count);
+    for (int rank = 1; rank <= count; rank = rank * 3 / 2 + 1) {
+        float bound = moe_scores_bound(&scores, rank);
+        for (int i = 0; i < count; i++)
+            assert_true((logits[i] >= bound) == (logits[i] >= sorted[rank - 1] && isfinite(logits[i])));
+    }
+    moe_scores_release(&scores);
+}
+
 static void ranks_and_logprobs_match_a_sort(void **state) {
     (void)state;
     static float logits[LARGEST];
@@ -109,15 +126,10 @@ static void ranks_and_logprobs_match_a_sort(void **state) {
         logits_fill(logits, count, 30, &random);
         for (int i = 0; round % 2 && i < count; i++)
             logits[i] = i % 5 == 4 ? -INFINITY : roundf(logits[i]) - 100; // Ties, and all below zero.
+        ranks_check(logits, count);
         const float *sorted = sorted_copy(logits, count);
         MoeScores scores;
-        assert_int_equal(moe_scores_init(&scores, count, NULL), MOE_OK);
-        assert_int_equal(moe_scores_load(&scores, logits, NULL), MOE_OK);
-        for (int rank = 1; rank <= count; rank = rank * 3 / 2 + 1) {
-            float bound = moe_scores_bound(&scores, rank);
-            for (int i = 0; i < count; i++)
-                assert_true((logits[i] >= bound) == (logits[i] >= sorted[rank - 1] && isfinite(logits[i])));
-        }
+        scores_make(&scores, logits, count);
         double normaliser = moe_scores_normaliser(&scores);
         assert_true(fabs(normaliser - sorted[0] - log(weight_total(logits, count, -INFINITY, sorted[0], 1))) <
                     1e-6);
@@ -134,12 +146,16 @@ static void ranks_and_logprobs_match_a_sort(void **state) {
     }
 }
 
-static void the_exponential_has_seven_digits(void **state) {
+// The values that the search samples are made the highest, and then the lowest.
+static void a_misleading_sample_changes_no_rank(void **state) {
     (void)state;
-    for (int step = -6000; step <= 6000; step++) {
-        float x = (float)step * 0.01F;
-        // Rounding x log2(e) to a float costs a share that grows with x.
-        assert_true(fabs(moe_exponential(x) / exp((double)x) - 1) < 3e-7 + fabs((double)x) * 1e-7);
+    static float logits[LARGEST];
+    uint64_t random = 4;
+    for (int shift = -100; shift <= 100; shift += 200) {
+        logits_fill(logits, LARGEST, 30, &random);
+        for (int block = 0; block < LARGEST / MOE_SCORE_BLOCK; block++)
+            logits[block * MOE_SCORE_BLOCK + block % MOE_SCORE_BLOCK] += (float)shift;
+        ranks_check(logits, LARGEST);
     }
 }
 
@@ -213,7 +229,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(draws_follow_the_distribution),
         cmocka_unit_test(ranks_and_logprobs_match_a_sort),
-        cmocka_unit_test(the_exponential_has_seven_digits),
+        cmocka_unit_test(a_misleading_sample_changes_no_rank),
         cmocka_unit_test(penalties_and_biases_move_the_choice),
         cmocka_unit_test(a_seed_gives_fixed_tokens),
         cmocka_unit_test(bad_settings_and_logits_are_refused),
