@@ -23,6 +23,7 @@ struct Tokenizer {
     const cJSON *settings; // tokenizer_config.json, or NULL.
     Token *tokens;
     int token_count;
+    int next_id; // For an added token. It starts at the size of the vocabulary, even if that has gaps.
     Spelling *spellings; // Each once, with its last id.
     int spelling_count;
     int *index; // A hash table of places in `spellings`, each plus one.

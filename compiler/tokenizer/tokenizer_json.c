@@ -23,7 +23,7 @@ static void added_token_read(Tokenizer *tokenizer, const char *list, const cJSON
     MoePiece content = field_text(&token, "content");
     int id = spelling_find(tokenizer, content);
     if (content.length && (id < 0 || may_change || tokenizer->tokens[id].traits == MOE_TOKEN_ORDINARY))
-        token_define(tokenizer, id < 0 ? tokenizer->token_count : id, content, added_traits(&token));
+        token_define(tokenizer, id < 0 ? tokenizer->next_id++ : id, content, added_traits(&token));
 }
 
 // transformers adds those that only tokenizer_config.json lists.
@@ -117,6 +117,7 @@ void tokenizer_json_read(Tokenizer *tokenizer, const cJSON *root) {
     Part file = part_of(tokenizer, "the top level", root), model = part_named(&file, "model");
     if (!model.json)
         fail("%s: has no model, so it is not a tokenizer that the tokenizers library saved", tokenizer->path);
+    field_choice(&file, "version", (const char *const[]){"1.0", NULL}, 0);
     vocabulary_read(&model);
 
     step_add(tokenizer, (MoeTextStep){.kind = MOE_TEXT_ADDED});

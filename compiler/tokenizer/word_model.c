@@ -77,6 +77,9 @@ void vocabulary_read(Part *model) {
         model->type = "BPE";
     if (!*model->type && cJSON_IsArray(json_member(model->json, "vocab")))
         model->type = "Unigram";
+    int size = model->tokenizer->next_id = cJSON_GetArraySize(json_member(model->json, "vocab"));
+    if (size > TOKEN_LIMIT)
+        part_fail(model, "has %d tokens, and the limit is %d", size, TOKEN_LIMIT);
     if (part_is(model, "BPE"))
         bpe_vocabulary_read(model);
     else if (part_is(model, "Unigram"))

@@ -1,11 +1,8 @@
-// Byte-pair encoding: a word starts as characters, and the leftmost pair of lowest rank merges until none
-// can.
+// Byte-pair encoding: of a word's characters, the leftmost pair of lowest rank merges until none can.
 #include "runtime/tokenizer/characters.h"
 #include "runtime/tokenizer/encoder.h"
 
-#include <string.h>
-
-enum { SHORT_RUN = 24, NO_RANK = 0, NO_SYMBOL = -1 };
+enum { SHORT_WINDOW = 24, FIRST_WINDOW = 2048, NO_RANK = 0, NO_SYMBOL = -1 };
 
 typedef struct {
     int32_t id;
@@ -13,13 +10,19 @@ typedef struct {
     int32_t previous, next;
 } Symbol;
 
-// The symbols of a word, since the last place that no merge can cross.
+// The ids of a word's characters, since the last place that no merge can cross.
 typedef struct {
     MoeEncoder *encoder;
+    int32_t *ids;
+    int32_t count;
+} Run;
+
+// The part of a run that is being merged.
+typedef struct {
     const MoeMerges *merges;
     Symbol *symbols;
     int32_t count;
-} Run;
+} Window;
 
 // A binary min-heap of merges: the rank in the high half, the left symbol in the low.
 typedef struct {
@@ -50,73 +53,103 @@ static uint64_t queue_pop(Queue *queue) {
     return top;
 }
 
-static void symbol_rank(const Run *run, int32_t left) {
-    Symbol *symbol = &run->symbols[left];
-    symbol->rank = symbol->next == run->count
+static void symbol_rank(const Window *window, int32_t left) {
+    Symbol *symbol = &window->symbols[left];
+    symbol->rank = symbol->next == window->count
                        ? NO_RANK
-                       : moe_merges_rank(run->merges, symbol->id, run->symbols[symbol->next].id);
+                       : moe_merges_rank(window->merges, symbol->id, window->symbols[symbol->next].id);
 }
 
-static void symbol_merge(const Run *run, int32_t left) {
-    Symbol *symbol = &run->symbols[left], *right = &run->symbols[symbol->next];
-    symbol->id = (int32_t)run->merges->results[symbol->rank];
+static void symbol_merge(const Window *window, int32_t left) {
+    Symbol *symbol = &window->symbols[left], *right = &window->symbols[symbol->next];
+    symbol->id = (int32_t)window->merges->results[symbol->rank];
     symbol->next = right->next;
     right->rank = NO_RANK;
-    if (symbol->next < run->count)
-        run->symbols[symbol->next].previous = left;
-    symbol_rank(run, left);
+    if (symbol->next < window->count)
+        window->symbols[symbol->next].previous = left;
+    symbol_rank(window, left);
     if (symbol->previous != NO_SYMBOL)
-        symbol_rank(run, symbol->previous);
+        symbol_rank(window, symbol->previous);
 }
 
-static void run_merge_by_scanning(const Run *run) {
+static void window_merge_by_scanning(const Window *window) {
     for (;;) {
         uint64_t best = UINT64_MAX;
-        for (int32_t i = 0; i < run->count; i++) {
+        for (int32_t i = 0; i < window->count; i++) {
             uint64_t entry =
-                (uint64_t)(run->symbols[i].rank - 1) << 32 | (uint32_t)i; // No rank wraps to last.
+                (uint64_t)(window->symbols[i].rank - 1) << 32 | (uint32_t)i; // No rank wraps to last.
             best = entry < best ? entry : best;
         }
         if (best >> 32 == UINT32_MAX)
             return;
-        symbol_merge(run, (int32_t)best);
+        symbol_merge(window, (int32_t)best);
     }
 }
 
-static void run_merge_by_queue(const Run *run) {
-    // A merge takes one entry out and puts at most two in.
-    Queue queue = {moe_encoder_reserve(run->encoder, &run->encoder->queue, 2 * sizeof(uint64_t) * run->count),
-                   0};
-    for (int32_t i = 0; queue.entries && i < run->count; i++)
-        queue_push(&queue, run->symbols, i);
+static void window_merge_by_queue(const Window *window, Queue queue) {
+    for (int32_t i = 0; i < window->count; i++)
+        queue_push(&queue, window->symbols, i);
     while (queue.count) {
         uint64_t entry = queue_pop(&queue);
         int32_t left = (int32_t)entry;
-        if (run->symbols[left].rank != entry >> 32)
+        if (window->symbols[left].rank != entry >> 32)
             continue;
-        symbol_merge(run, left);
-        queue_push(&queue, run->symbols, run->symbols[left].previous);
-        queue_push(&queue, run->symbols, left);
+        symbol_merge(window, left);
+        queue_push(&queue, window->symbols, window->symbols[left].previous);
+        queue_push(&queue, window->symbols, left);
     }
 }
 
-static void run_emit(Run *run) {
-    for (int32_t i = 0; i < run->count; i++)
-        symbol_rank(run, i);
-    if (run->count <= SHORT_RUN)
-        run_merge_by_scanning(run);
+// The symbols that these characters merge into, or NULL after a failure.
+static const Symbol *window_merge(MoeEncoder *encoder, const int32_t *ids, int32_t count) {
+    // A merge takes one entry out of the queue, and puts at most two in.
+    size_t bytes = count * (sizeof(Symbol) + 2 * sizeof(uint64_t));
+    Window window = {&encoder->tables->merges, moe_encoder_reserve(encoder, &encoder->queue, bytes), count};
+    if (!window.symbols)
+        return NULL;
+    for (int32_t i = 0; i < count; i++)
+        window.symbols[i] = (Symbol){ids[i], NO_RANK, i - 1, i + 1};
+    for (int32_t i = 0; i < count; i++)
+        symbol_rank(&window, i);
+    if (count <= SHORT_WINDOW)
+        window_merge_by_scanning(&window);
     else
-        run_merge_by_queue(run);
-    for (int32_t i = 0; i < run->count; i = run->symbols[i].next)
-        moe_encoder_emit(run->encoder, run->symbols[i].id);
+        window_merge_by_queue(&window, (Queue){(uint64_t *)(window.symbols + count), 0});
+    return window.symbols;
+}
+
+// Tokens are those of the whole run if each two neighbours also come out of some window together. So a window
+// starts at the last token that was emitted, and must give it again. False if the size is too small for that.
+static bool run_emit_in_windows(const Run *run, int64_t size) {
+    for (int32_t start = 0, emitted = 0;;) {
+        int32_t count = (int32_t)MIN(size, run->count - start), newest = 0;
+        const Symbol *symbols = window_merge(run->encoder, run->ids + start, count);
+        if (!symbols)
+            return true;
+        if (emitted && symbols[0].next != emitted)
+            return false;
+        bool last = start + count == run->count;
+        int32_t settled = last ? count : count - count / 8; // What follows the window may change its end.
+        for (int32_t i = emitted; i < count && symbols[i].next <= settled; i = symbols[i].next)
+            moe_encoder_emit(run->encoder, symbols[newest = i].id);
+        if (last || !newest)
+            return last;
+        start += newest;
+        emitted = symbols[newest].next - newest;
+    }
+}
+
+// Windows keep the work on a long run in the cache, and its time linear.
+static void run_emit(Run *run) {
+    size_t before = run->encoder->ids.length;
+    for (int64_t size = FIRST_WINDOW; !run_emit_in_windows(run, size); size *= 4)
+        run->encoder->ids.length = before;
     run->count = 0;
 }
 
 static void run_append(Run *run, int32_t id) {
-    if (id < 0)
-        return;
-    run->symbols[run->count] = (Symbol){id, NO_RANK, run->count - 1, run->count + 1};
-    run->count++;
+    if (id >= 0)
+        run->ids[run->count++] = id;
 }
 
 // An unknown token is held back, so that the next may fuse with it. Returns the one now held, or -1.
@@ -140,21 +173,21 @@ void moe_word_bpe(MoeEncoder *encoder, MoeTextSpan word) {
         moe_encoder_emit(encoder, whole);
         return;
     }
-    Run run = {.encoder = encoder, .merges = &tables->merges};
+    Run run = {.encoder = encoder};
     int32_t held = -1;
     bool follows_token = false;
     for (const char *at = word.start, *end; at < word.end; at = end) {
         end = at + (tables->byte_level ? 1 : moe_utf8_width(*at));
         size_t room =
-            (run.count + sizeof(int32_t) + 1) * sizeof(Symbol); // A character's bytes, and one held.
-        if ((!run.symbols || room > encoder->items.capacity) &&
-            !(run.symbols = moe_encoder_reserve(encoder, &encoder->items, room)))
+            (run.count + sizeof(int32_t) + 1) * sizeof *run.ids; // A character's bytes, and one held.
+        if ((!run.ids || room > encoder->items.capacity) &&
+            !(run.ids = moe_encoder_reserve(encoder, &encoder->items, room)))
             return;
         int32_t id = moe_trie_find(&tables->vocabulary, at, end - at);
         if (id < 0) {
-            held = run_append_missing(&run, (MoeTextSpan){at, end, false}, held);
+            held = run_append_missing(&run, (MoeTextSpan){at, end, 0}, held);
         } else {
-            if (follows_token && !moe_merges_join(run.merges, at[-1], *at))
+            if (follows_token && !moe_merges_join(&tables->merges, at[-1], *at))
                 run_emit(&run);
             run_append(&run, held);
             run_append(&run, id);

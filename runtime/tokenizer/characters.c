@@ -39,8 +39,9 @@ bool moe_character_is_space(int32_t character) {
 bool moe_character_is_word(int32_t character) {
     utf8proc_category_t category = utf8proc_category(character);
     bool joiner = character == 0x200C || character == 0x200D;
-    bool circled_letter = character >= 0x24B6 && character <= 0x24E9;
+    bool enclosed_letter = (character >= 0x24B6 && character <= 0x24E9) ||
+                           (character >= 0x1F130 && character <= 0x1F189 && (character - 0x1F130) % 32 < 26);
     // The categories run: letters, marks, digits, letter numbers.
     return (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NL) ||
-           category == UTF8PROC_CATEGORY_PC || joiner || circled_letter;
+           category == UTF8PROC_CATEGORY_PC || joiner || enclosed_letter;
 }

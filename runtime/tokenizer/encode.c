@@ -40,7 +40,7 @@ void moe_encoder_write(MoeEncoder *encoder, uint32_t step, const char *bytes, si
         MOE_ENCODER_FAIL(encoder, MOE_NO_MEMORY, "out of memory");
 }
 
-static MoeTextSpan step_rewrite(MoeEncoder *encoder, uint32_t step, MoeTextSpan span) {
+static MoeTextSpan text_rewrite(MoeEncoder *encoder, uint32_t step, MoeTextSpan span) {
     static bool (*const REWRITERS[])(MoeEncoder *, uint32_t, MoeTextSpan) = {
         [MOE_TEXT_REPLACE] = moe_rewrite_replace,         [MOE_TEXT_PREPEND] = moe_rewrite_prepend,
         [MOE_TEXT_DECOMPOSE] = moe_rewrite_decompose,     [MOE_TEXT_LOWERCASE] = moe_rewrite_lowercase,
@@ -51,7 +51,28 @@ static MoeTextSpan step_rewrite(MoeEncoder *encoder, uint32_t step, MoeTextSpan 
     if (!REWRITERS[encoder->tables->steps[step].kind](encoder, step, span))
         return span;
     const char *text = output->length ? output->data : "";
-    return (MoeTextSpan){text, text + output->length, span.first};
+    return (MoeTextSpan){text, text + output->length, 0};
+}
+
+// The new text, with its lead. Only a replacement can leave none.
+static MoeTextSpan step_rewrite(MoeEncoder *encoder, uint32_t step, MoeTextSpan span) {
+    size_t lead = 0;
+    if (span.lead && encoder->tables->steps[step].kind == MOE_TEXT_REPLACE) {
+        lead = moe_replaced_lead(encoder, step, span);
+    } else if (span.lead) {
+        MoeTextSpan rewritten =
+            text_rewrite(encoder, step, moe_span_part(span, span.start, span.start + span.lead));
+        lead = MAX(moe_span_length(rewritten), 1);
+    }
+    span = text_rewrite(encoder, step, span);
+    span.lead = 0;
+    while (span.lead < MIN(lead, moe_span_length(span)))
+        span.lead += moe_utf8_width(span.start[span.lead]);
+    return span;
+}
+
+static MoeTextSpan span_of_whole(const char *text, size_t length) {
+    return (MoeTextSpan){text, text + length, length ? moe_utf8_width(*text) : 0};
 }
 
 void moe_encoder_run(MoeEncoder *encoder, uint32_t step, MoeTextSpan span) {
@@ -123,7 +144,7 @@ static void prefixed_run(MoeEncoder *encoder, const MoeTokenizeOptions *options,
         !moe_text_buffer_append(&joined, text, length))
         MOE_ENCODER_FAIL(encoder, MOE_NO_MEMORY, "out of memory");
     else if (joined.length)
-        moe_encoder_run(encoder, 0, (MoeTextSpan){joined.data, (char *)joined.data + joined.length, true});
+        moe_encoder_run(encoder, 0, span_of_whole(joined.data, joined.length));
     free(joined.data);
 }
 
@@ -148,9 +169,8 @@ MoeStatus moe_tokenizer_encode(const MoeTokenizerState *state, const char *text,
     if (options->prefix_length && !tables->separator.length)
         return MOE_FAIL(error, MOE_UNSUPPORTED,
                         "this tokenizer has no prefix format; put all the text in the prompt");
-    MoeStatus status = text_check("text", text, length, error);
-    if (status || (status = text_check("prefix", options->prefix, options->prefix_length, error)))
-        return status;
+    MOE_TRY(text_check("text", text, length, error));
+    MOE_TRY(text_check("prefix", options->prefix, options->prefix_length, error));
 
     MoeEncoder encoder = encoder_start(state, length + options->prefix_length, error);
     text = text ? text : "";
@@ -158,7 +178,7 @@ MoeStatus moe_tokenizer_encode(const MoeTokenizerState *state, const char *text,
     if (tables->separator.length)
         prefixed_run(&encoder, options, text, length);
     else
-        moe_encoder_run(&encoder, 0, (MoeTextSpan){text, text + length, true});
+        moe_encoder_run(&encoder, 0, span_of_whole(text, length));
     ids_emit(&encoder, tables->after, options->bare ? 0 : tables->after_count);
     if (moe_encoder_reserve(&encoder, &encoder.ids, 0)) {
         *tokens = (MoeTokens){.ids = encoder.ids.data, .count = (int)(encoder.ids.length / sizeof(int32_t))};
@@ -171,7 +191,7 @@ MoeStatus moe_tokenizer_encode(const MoeTokenizerState *state, const char *text,
 MoeStatus moe_tokenizer_normalize(const MoeTokenizerState *state, MoePiece text, MoeTextBuffer *normalized,
                                   MoeError *error) {
     MoeEncoder encoder = encoder_start(state, text.length, error);
-    MoeTextSpan span = {text.bytes, text.bytes + text.length, true};
+    MoeTextSpan span = span_of_whole(text.bytes, text.length);
     for (uint32_t step = 0; step < state->tables->step_count && span.start < span.end; step++)
         span = step_rewrite(&encoder, step, span);
     if (!moe_text_buffer_append(normalized, span.start, moe_span_length(span)))

@@ -4,6 +4,8 @@
 #include "runtime/tokenizer/buffer.h"
 #include "runtime/tokenizer/state.h"
 
+#include <sys/param.h>
+
 enum { MOE_TEXT_STEP_LIMIT = 64 };
 
 // After the first failure, nothing more is written and the steps run out.
@@ -23,7 +25,7 @@ typedef struct {
 
 typedef struct {
     const char *start, *end;
-    bool first; // It starts the whole text.
+    size_t lead; // Its bytes that stem from the whole text's first character. With any, it counts as first.
 } MoeTextSpan;
 
 // The matches of a step's pattern, one after another.
@@ -38,7 +40,8 @@ static inline size_t moe_span_length(MoeTextSpan span) {
 }
 
 static inline MoeTextSpan moe_span_part(MoeTextSpan span, const char *start, const char *end) {
-    return (MoeTextSpan){start, end, span.first && start == span.start};
+    const char *lead_end = MIN(span.start + span.lead, end);
+    return (MoeTextSpan){start, end, start < lead_end ? lead_end - start : 0};
 }
 
 // encode.c
@@ -65,6 +68,7 @@ bool moe_rewrite_graphemes(MoeEncoder *encoder, uint32_t step, MoeTextSpan span)
 bool moe_rewrite_in_order(MoeEncoder *encoder, uint32_t step, MoeTextSpan span);
 bool moe_rewrite_decompose(MoeEncoder *encoder, uint32_t step, MoeTextSpan span);
 bool moe_rewrite_lowercase(MoeEncoder *encoder, uint32_t step, MoeTextSpan span);
+size_t moe_replaced_lead(MoeEncoder *encoder, uint32_t step, MoeTextSpan span); // The new text's lead.
 
 // bpe.c, unigram.c and lowest_id.c
 void moe_word_bpe(MoeEncoder *encoder, MoeTextSpan word);

@@ -34,12 +34,24 @@ bool moe_rewrite_replace(MoeEncoder *encoder, uint32_t step, MoeTextSpan span) {
     return rewrite_finish(&rewrite, span.end);
 }
 
+// In the tokenizers library, a replacement stems from the last character of its match.
+size_t moe_replaced_lead(MoeEncoder *encoder, uint32_t step, MoeTextSpan span) {
+    const char *lead_end = span.start + span.lead;
+    size_t lead = span.lead;
+    for (MoeSearch search = {.step = step, .text = span};
+         moe_search_next(encoder, &search) && search.start < lead_end;) {
+        lead -= MIN(search.end, lead_end) - search.start;
+        lead += search.end <= lead_end ? encoder->tables->steps[step].text.length : 0;
+    }
+    return lead;
+}
+
 bool moe_rewrite_prepend(MoeEncoder *encoder, uint32_t step, MoeTextSpan span) {
     const MoeTextStep *prepend = &encoder->tables->steps[step];
     MoePiece text = prepend->text;
     bool present = moe_span_length(span) >= text.length && memcmp(span.start, text.bytes, text.length) == 0;
     Rewrite rewrite = {encoder, step, .done = span.start};
-    if (!(prepend->if_absent && present) && (!prepend->if_first || span.first))
+    if (!(prepend->if_absent && present) && (!prepend->if_first || span.lead))
         rewrite_part(&rewrite, span.start, span.start, text);
     return rewrite_finish(&rewrite, span.end);
 }
@@ -120,7 +132,7 @@ static void cluster_replace(Rewrite *rewrite, MoeTextSpan cluster, size_t count)
 
 bool moe_rewrite_in_order(MoeEncoder *encoder, uint32_t step, MoeTextSpan span) {
     Rewrite rewrite = {encoder, step, .done = span.start};
-    MoeTextSpan cluster = {span.start, span.start, false};
+    MoeTextSpan cluster = {span.start, span.start, 0};
     size_t count = 0;
     for (const char *at = span.start; at < span.end; at++) {
         MoeTrieWalk walk = moe_trie_walk(&encoder->tables->steps[step].keys, at, span.end - at);

@@ -1,13 +1,15 @@
-// A tokenizer.json, then a NUL and a text. What is accepted must encode, and decode to valid UTF-8.
-#include "compiler/support/fail.h"
+// A tokenizer.json and a text, or GPTSAN's emoji.json, a text and its vocab.txt, with NULs between them.
+// What is accepted must encode, and decode to valid UTF-8.
 #include "compiler/support/json.h"
-#include "compiler/support/memory.h"
+#include "compiler/support/text.h"
 #include "compiler/tokenizer/tokenizer.h"
 #include "runtime/tokenizer/characters.h"
 #include "runtime/tokenizer/tokenizer.h"
+#include "tests/fuzz/trap.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MOST_TOKENS_USED = 4096 }; // One large id makes a large table, and only slows the search.
 
@@ -45,18 +47,50 @@ static void tokenizer_use(const Tokenizer *tokenizer, const char *text, size_t l
     moe_tokenizer_close(state);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    const char *json = (const char *)data;
-    size_t json_length = strnlen(json, size), text_start = json_length + (json_length < size);
-    jmp_buf trap;
-    fail_trap(&trap);
-    if (!setjmp(trap)) {
-        const cJSON *root = json_parse("fuzz", json, json_length);
-        const Tokenizer *tokenizer = tokenizer_parse("fuzz", root, json_member(root, "settings"));
-        if (tokenizer_size(tokenizer) <= MOST_TOKENS_USED)
-            tokenizer_use(tokenizer, json + text_start, size - text_start);
+static const char *const FILES[] = {"emoji.json", "vocab.txt"};
+static char folder[] = "/tmp/moecc-fuzz-XXXXXX";
+
+static void folder_remove(void) {
+    for (int i = 0; i < LENGTH_OF(FILES); i++)
+        unlink(text_format("%s/%s", folder, FILES[i]));
+    rmdir(folder);
+}
+
+static const Tokenizer *folder_read(const MoePiece files[]) {
+    for (int i = 0; i < LENGTH_OF(FILES); i++) {
+        FILE *file = fopen(text_format("%s/%s", folder, FILES[i]), "wb");
+        require(file && fwrite(files[i].bytes, 1, files[i].length, file) == files[i].length && !fclose(file));
     }
-    fail_trap(NULL);
-    memory_release();
+    cJSON *config = cJSON_CreateObject();
+    cJSON_AddStringToObject(config, "model_type", "gptsan-japanese");
+    return tokenizer_read(&(Checkpoint){folder, .config = config});
+}
+
+// Takes what comes before the next NUL.
+static MoePiece part_take(MoePiece *rest) {
+    MoePiece part = {rest->bytes, strnlen(rest->bytes, rest->length)};
+    size_t taken = part.length + (part.length < rest->length);
+    *rest = (MoePiece){rest->bytes + taken, rest->length - taken};
+    return part;
+}
+
+static void input_run(const uint8_t *data, size_t size) {
+    MoePiece rest = {(const char *)data, size}, json = part_take(&rest);
+    const cJSON *root = json_parse("fuzz", json.bytes, json.length);
+    bool japanese = json_member(root, "emoji");
+    MoePiece text = japanese ? part_take(&rest) : rest;
+    const Tokenizer *tokenizer = japanese ? folder_read((MoePiece[]){json, rest})
+                                          : tokenizer_parse("fuzz", root, json_member(root, "settings"));
+    if (tokenizer_size(tokenizer) <= MOST_TOKENS_USED)
+        tokenizer_use(tokenizer, text.bytes, text.length);
+}
+
+int LLVMFuzzerInitialize(const int *argc, char ***argv) {
+    (void)argc, (void)argv;
+    require(mkdtemp(folder) && !atexit(folder_remove));
     return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    return trapped_run(input_run, data, size);
 }

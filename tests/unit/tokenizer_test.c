@@ -2,6 +2,7 @@
 #include "tests/unit/tokenizer_support.h"
 
 #include <pthread.h>
+#include <utf8proc.h>
 
 #define REPLACEMENT "\uFFFD"
 #define MODEL "`model`: {`type`: `BPE`, `vocab`: {`a`: 0, `b`: 1, `ab`: 2}, `merges`: [`a b`]}"
@@ -124,6 +125,36 @@ static void the_settings_add_tokens(void **unused) {
     assert_string_equal(encoded(tokenizer, "a<s>", &(MoeTokenizeOptions){.bare = true}), "0 3");
 }
 
+static void added_tokens_count_on_from_the_size_of_the_vocabulary(void **unused) {
+    (void)unused;
+    const char *gapped =
+        "{`model`: {`vocab`: {`a`: 0, `b`: 7}, `merges`: []}, `added_tokens`: [{`content`: `c`}]}";
+    assert_string_equal(encoded(parsed(gapped, "{}"), "abc", NULL), "0 7 2");
+}
+
+// Each merge takes the letter before the one that the last took, so the run's end decides its first token.
+static void a_long_run_merges_as_a_whole(void **unused) {
+    (void)unused;
+    enum { FIRST = 0x4E00, LETTERS = 5001 };
+    cJSON *root = json_of("{`model`: {`vocab`: {}, `merges`: []}}"), *vocabulary = root->child->child;
+    char *text = allocate(LETTERS + 1, 3);
+    for (int i = LETTERS - 1; i >= 0; i--) {
+        char *letter = text + (size_t)3 * i;
+        utf8proc_encode_char(FIRST + i, (uint8_t *)letter);
+        cJSON_AddNumberToObject(vocabulary, text_format("%.3s", letter), i);
+        if (i == LETTERS - 1)
+            continue;
+        cJSON_AddNumberToObject(vocabulary, text_format("%.6s", letter), LETTERS + i);
+        cJSON_AddItemToArray(vocabulary->next,
+                             cJSON_CreateString(text_format("%.3s %.3s", letter, letter + 3)));
+    }
+    int32_t ids[LETTERS / 2 + 1] = {0};
+    for (int i = 1; i < LENGTH_OF(ids); i++)
+        ids[i] = LETTERS + 2 * i - 1;
+    assert_string_equal(encoded(tokenizer_parse("test", root, NULL), text, NULL),
+                        ids_text(ids, LENGTH_OF(ids)));
+}
+
 // Quadratic work would take hours here, and recursion would overflow the stack.
 static void a_million_equal_characters_come_back(void **unused) {
     (void)unused;
@@ -181,6 +212,7 @@ static void bad_files_are_refused_by_name(void **unused) {
         const char *json, *words;
     } FILES[] = {
         {"[]", "tokenizer.json: has no model"},
+        {"{" MODEL ", `version`: `2.0`}", "version `2.0`"},
         {"{`model`: {`type`: `WordPiece`}}", "tokenizer.json: model WordPiece: moecc does not implement"},
         {"{" MODEL ", `normalizer`: {`type`: `Sequence`, `normalizers`: [{`type`: `Nmt`}]}}",
          "normalizer Nmt: moecc"},
@@ -257,6 +289,8 @@ int main(void) {
         cmocka_unit_test(pieces_of_random_ids_join_to_the_whole),
         cmocka_unit_test(tokens_are_found_by_their_text),
         cmocka_unit_test(the_settings_add_tokens),
+        cmocka_unit_test(added_tokens_count_on_from_the_size_of_the_vocabulary),
+        cmocka_unit_test(a_long_run_merges_as_a_whole),
         cmocka_unit_test(a_million_equal_characters_come_back),
         cmocka_unit_test(bad_texts_are_refused),
         cmocka_unit_test(runaway_tokenizers_are_stopped),
