@@ -13,6 +13,7 @@ typedef struct {
     MoeDocument document;
     MoeSchema *schema;
     size_t value_capacity, shape_capacity, entry_capacity;
+    int first_shape; // Of the value in hand.
     json_t *sources; // The subschema of each value.
     json_t *indexes; // The value of each subschema, by its address.
 } Compiler;
@@ -66,10 +67,6 @@ static MoeStatus entry_add(Compiler *compiler, MoeSchemaEntry entry, const json_
     return moe_document_spend_text(&compiler->document, entry.text);
 }
 
-static int entries_compare(const void *left, const void *right) {
-    return strcmp(((const MoeSchemaEntry *)left)->text, ((const MoeSchemaEntry *)right)->text);
-}
-
 static MoeShape shape_begin(const Compiler *compiler, MoeShapeKind kind) {
     return (MoeShape){
         .kind = kind, .depth = IMPOSSIBLE, .first_entry = compiler->schema->entry_count, .rest = -1};
@@ -80,10 +77,13 @@ static MoeStatus shape_end(Compiler *compiler, MoeShape shape) {
     if (!MOE_RESERVE(schema->shapes, compiler->shape_capacity, schema->shape_count + 1))
         return MOE_FAIL_MEMORY(compiler->document.error);
     shape.entry_count = schema->entry_count - shape.first_entry;
-    if (shape.entry_count && shape.kind != MOE_SHAPE_ARRAY)
-        qsort(schema->entries + shape.first_entry, shape.entry_count, sizeof(MoeSchemaEntry),
-              entries_compare);
-    schema->shapes[schema->shape_count++] = shape;
+    // Alternatives that are constants become one list, as in an "enum".
+    MoeShape *last =
+        schema->shape_count > compiler->first_shape ? &schema->shapes[schema->shape_count - 1] : NULL;
+    if (last && last->kind == MOE_SHAPE_LITERAL && shape.kind == MOE_SHAPE_LITERAL)
+        last->entry_count += shape.entry_count;
+    else
+        schema->shapes[schema->shape_count++] = shape;
     return moe_document_spend(&compiler->document, 1);
 }
 
@@ -96,11 +96,12 @@ static MoeStatus literals_add(Compiler *compiler, json_t *source) {
     const json_t *constant = json_object_get(source, "const"), *choices = json_object_get(source, "enum");
     MoeShape shape = shape_begin(compiler, MOE_SHAPE_LITERAL);
     int types = moe_schema_types(source), constrained = moe_schema_implied_types(source);
-    MOE_TRY(moe_document_spend(&compiler->document, json_array_size(choices)));
     for (size_t i = 0; i < (choices ? json_array_size(choices) : 1); i++) {
         const json_t *literal = choices ? json_array_get(choices, i) : constant;
-        if (!(moe_json_type(literal) & types) || (constant && !json_equal(literal, constant)))
+        if (!(moe_json_type(literal) & types) || (constant && !json_equal(literal, constant))) {
+            MOE_TRY(moe_document_spend(&compiler->document, 1));
             continue;
+        }
         if (moe_json_type(literal) & constrained)
             return MOE_FAIL_SCHEMA(
                 &compiler->document, MOE_UNSUPPORTED,
@@ -272,6 +273,19 @@ static MoeStatus shapes_add(Compiler *compiler, json_t *source, int depth) {
     return literal ? literals_add(compiler, source) : types_add(compiler, source);
 }
 
+static int entries_compare(const void *left, const void *right) {
+    return strcmp(((const MoeSchemaEntry *)left)->text, ((const MoeSchemaEntry *)right)->text);
+}
+
+static void entries_sort(MoeSchema *schema) {
+    for (int i = 0; i < schema->shape_count; i++) {
+        const MoeShape *shape = &schema->shapes[i];
+        if (shape->entry_count && shape->kind != MOE_SHAPE_ARRAY)
+            qsort(schema->entries + shape->first_entry, shape->entry_count, sizeof(MoeSchemaEntry),
+                  entries_compare);
+    }
+}
+
 static int shape_depth(const MoeSchema *schema, const MoeShape *shape) {
     if (shape->fewest > shape->most || shape->lowest > shape->highest ||
         (shape->kind == MOE_SHAPE_LITERAL && !shape->entry_count))
@@ -306,15 +320,15 @@ static MoeStatus values_compile(Compiler *compiler) {
     MOE_TRY(moe_document_check_roots(&compiler->document));
     MOE_TRY(value_find(compiler, compiler->document.root, &index));
     for (; index < schema->value_count; index++) {
-        int first = schema->shape_count;
+        int first = compiler->first_shape = schema->shape_count;
         MOE_TRY(shapes_add(compiler, json_array_get(compiler->sources, index), 0));
         if (schema->shape_count - first > MOE_SCHEMA_MAX_SHAPES)
-            return MOE_FAIL_SCHEMA(&compiler->document, MOE_UNSUPPORTED,
-                                   "a value has over %d alternatives; list constants in one \"enum\"",
+            return MOE_FAIL_SCHEMA(&compiler->document, MOE_UNSUPPORTED, "a value has over %d alternatives",
                                    MOE_SCHEMA_MAX_SHAPES);
         schema->values[index].first_shape = first;
         schema->values[index].shape_count = schema->shape_count - first;
     }
+    entries_sort(schema);
     depths_settle(schema);
     if (schema->values[0].depth == IMPOSSIBLE)
         return MOE_FAIL_SCHEMA(&compiler->document, MOE_INVALID, "no value nested at most %d deep can fit it",

@@ -8,7 +8,7 @@
 
 #include <sys/param.h>
 
-enum { ROOT = -1, INDENT = 4, MAX_NEWLINES = 2 };
+enum { ROOT = -1, INDENT = 4, MAX_NEWLINES = 2, REPEAT_DISTANCE = 8 };
 
 typedef enum { OPENED, AFTER_COMMA, IN_KEY, AFTER_KEY, AFTER_COLON, AFTER_VALUE } Phase;
 
@@ -39,8 +39,18 @@ static const MoeShape *shape_of(const MoeMatcher *matcher, const Frame *frame) {
     return &matcher->schema->shapes[frame->shape];
 }
 
+// Readings that differed only inside a value become one after it. Such readings lie close together.
+static bool frame_is_repeat(const MoeMatcher *matcher, const Frame *frame) {
+    if (frame->phase != AFTER_VALUE && frame->phase != AFTER_COMMA)
+        return false;
+    for (int i = MAX(matcher->built.first, matcher->built.end - REPEAT_DISTANCE); i < matcher->built.end; i++)
+        if (memcmp(&matcher->frames[i], frame, offsetof(Frame, number)) == 0)
+            return true;
+    return false;
+}
+
 static void frame_emit(MoeMatcher *matcher, const Frame *frame) {
-    if (matcher->built.end - matcher->built.first == MOE_MAX_READINGS)
+    if (matcher->built.end - matcher->built.first == MOE_MAX_READINGS || frame_is_repeat(matcher, frame))
         return;
     if (MOE_RESERVE(matcher->frames, matcher->capacity, matcher->built.end + 1))
         matcher->frames[matcher->built.end++] = *frame;
@@ -58,12 +68,8 @@ static Frame parent_after(const MoeMatcher *matcher, const Frame *frame) {
     return parent;
 }
 
-// Readings that differed only inside the value become one.
 static void frame_close(MoeMatcher *matcher, const Frame *frame) {
     Frame parent = parent_after(matcher, frame);
-    for (int i = matcher->built.first; i < matcher->built.end; i++)
-        if (memcmp(&matcher->frames[i], &parent, offsetof(Frame, number)) == 0)
-            return;
     frame_emit(matcher, &parent);
 }
 

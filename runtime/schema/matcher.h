@@ -5,7 +5,7 @@
 #include "runtime/schema/schema.h"
 
 // Readings of an ambiguous text beyond this many are dropped, which allows less but nothing invalid.
-enum { MOE_MAX_READINGS = 256 };
+enum { MOE_MAX_READINGS = MOE_SCHEMA_MAX_SHAPES };
 
 // The readings of a text, as a range of the matcher's frames. With none, the text does not fit.
 typedef struct {

@@ -22,7 +22,7 @@ static void completion_release(MoeJob *job) {
         moe_turn_free(choice->turn);
         moe_prompt_free(&choice->prompt);
         free(choice->text.bytes);
-        json_decref(choice->logprobs);
+        moe_logprobs_release(&choice->logprobs);
     }
     moe_settings_release(&completion->settings);
     moe_schema_release(&completion->schema);
@@ -31,7 +31,8 @@ static void completion_release(MoeJob *job) {
 // Each answer to a prompt has its own seed, and the first has the request's.
 static MoeChoice *choice_add(MoeCompletion *completion, int repeat) {
     MoeChoice *choice = &completion->choices[completion->choice_count++];
-    *choice = (MoeChoice){.completion = completion, .request = completion->settings.request};
+    *choice = (MoeChoice){
+        .completion = completion, .request = completion->settings.request, .logprobs.chat = completion->chat};
     choice->request.sampling.seed += (uint64_t)repeat;
     return choice;
 }
@@ -84,7 +85,7 @@ static MoeStatus text_choices_add(MoeCompletion *completion, const json_t *promp
             if (repeat == 0)
                 MOE_TRY(prompt_read(completion->job.model, given, &choice->prompt, error));
             choice->request.prompt = (choice - repeat)->prompt;
-            choice->characters = moe_utf8_count(json_string_value(given), json_string_length(given));
+            choice->logprobs.characters = moe_utf8_count(json_string_value(given), json_string_length(given));
         }
     }
     return MOE_OK;

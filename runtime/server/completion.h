@@ -5,18 +5,18 @@
 #include "runtime/chat/bytes.h"
 #include "runtime/schema/schema.h"
 #include "runtime/server/job.h"
+#include "runtime/server/logprobs.h"
 
 typedef struct MoeCompletion MoeCompletion;
 
 typedef struct {
     MoeCompletion *completion;
     MoeRequest request;
-    uint64_t id;       // In the engine.
-    MoeTurn *turn;     // In a chat.
-    MoePrompt prompt;  // Otherwise, and only in the first choice for each prompt.
-    MoeBytes text;     // Likewise.
-    size_t characters; // Of the prompt and the text so far.
-    json_t *logprobs;  // Those not yet sent.
+    uint64_t id;      // In the engine.
+    MoeTurn *turn;    // In a chat.
+    MoePrompt prompt; // Otherwise, and only in the first choice for each prompt.
+    MoeBytes text;    // Likewise.
+    MoeLogprobs logprobs;
     const char *finish_reason;
     MoeUsage usage;
 } MoeChoice;

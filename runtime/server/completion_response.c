@@ -4,7 +4,6 @@
 #include "runtime/server/completion.h"
 #include "runtime/server/shapes.h"
 #include "runtime/server/wire.h"
-#include "runtime/tokenizer/characters.h"
 
 static MoeUsage usage_sum(const MoeCompletion *completion) {
     MoeUsage sum = {0};
@@ -18,37 +17,47 @@ static MoeUsage usage_sum(const MoeCompletion *completion) {
     return sum;
 }
 
-// A chunk of a stream, or the whole body. It takes the references; `usage` may be NULL.
-static bool object_send(MoeCompletion *completion, json_t *choices, json_t *usage) {
+// The start of a stream's chunk or of the whole body, up to its choices. `usage` may be NULL.
+static MoeBytes object_begin(const MoeCompletion *completion, json_t *usage) {
     bool streamed = completion->settings.streamed;
     const char *object = !completion->chat ? "text_completion"
                          : streamed        ? "chat.completion.chunk"
                                            : "chat.completion";
     const char *name = completion->job.defaults.model_name;
-    char *text = moe_wire_text(
-        json_pack("{s:s+, s:s, s:I, s:o, s:o, s:o*}", "id", completion->chat ? "chatcmpl-" : "cmpl-",
-                  completion->id, "object", object, "created", (json_int_t)completion->created, "model",
-                  moe_wire_string(name, strlen(name)), "choices", choices, "usage", usage),
-        streamed);
-    bool sent = text && moe_job_write(&completion->job, text, strlen(text));
-    free(text);
-    return sent;
+    MoeBytes text = {0};
+    moe_bytes_write(&text, streamed ? "data: {" : "{");
+    moe_wire_add_members(&text, json_pack("{s:s+, s:s, s:I, s:o, s:o*}", "id",
+                                          completion->chat ? "chatcmpl-" : "cmpl-", completion->id, "object",
+                                          object, "created", (json_int_t)completion->created, "model",
+                                          moe_wire_string(name, strlen(name)), "usage", usage));
+    moe_bytes_write(&text, ",\"choices\":[");
+    return text;
 }
 
 // `part` is a text, a message or a delta. The choice's log-probabilities so far go with it.
-static json_t *choice_shape(MoeChoice *choice, json_t *part, const char *finish_reason) {
+static void choice_write(MoeBytes *text, MoeChoice *choice, json_t *part, const char *finish_reason) {
     const MoeCompletion *completion = choice->completion;
     const char *key = !completion->chat ? "text" : completion->settings.streamed ? "delta" : "message";
-    json_t *logprobs = choice->logprobs;
-    choice->logprobs = NULL;
-    return json_pack("{s:i, s:o, s:o?, s:s?}", "index", (int)(choice - completion->choices), key, part,
-                     "logprobs", logprobs, "finish_reason", finish_reason);
+    moe_bytes_write(text, "{");
+    moe_wire_add_members(text, json_pack("{s:i, s:o, s:s?}", "index", (int)(choice - completion->choices),
+                                         key, part, "finish_reason", finish_reason));
+    moe_bytes_write(text, ",\"logprobs\":");
+    moe_logprobs_write(&choice->logprobs, text);
+    moe_bytes_write(text, "}");
+}
+
+static bool object_send(MoeCompletion *completion, MoeBytes text) {
+    moe_bytes_write(&text, completion->settings.streamed ? "]}\n\n" : "]}\n");
+    bool sent = !text.failed && moe_job_write(&completion->job, text.bytes, text.length);
+    free(text.bytes);
+    return sent;
 }
 
 static bool chunk_send(MoeChoice *choice, json_t *part, const char *finish_reason) {
     MoeCompletion *completion = choice->completion;
-    return object_send(completion, json_pack("[o]", choice_shape(choice, part, finish_reason)),
-                       completion->settings.stream_usage ? json_null() : NULL);
+    MoeBytes text = object_begin(completion, completion->settings.stream_usage ? json_null() : NULL);
+    choice_write(&text, choice, part, finish_reason);
+    return object_send(completion, text);
 }
 
 static bool added_send(MoeChoice *choice, const MoeReply *added) {
@@ -64,18 +73,26 @@ static bool added_send(MoeChoice *choice, const MoeReply *added) {
     return sent;
 }
 
-static bool whole_send(MoeCompletion *completion, const MoeUsage *usage) {
-    json_t *choices = json_array();
-    int failed = 0;
-    for (MoeChoice *choice = completion->choices; choice < completion->choices + completion->choice_count;
-         choice++) {
+static void whole_choices_write(MoeBytes *text, MoeCompletion *completion) {
+    for (int i = 0; i < completion->choice_count; i++) {
+        MoeChoice *choice = &completion->choices[i];
         MoeReply reply = choice->turn ? moe_turn_reply(choice->turn)
                                       : (MoeReply){.content = moe_bytes_from(&choice->text, 0)};
         json_t *part = choice->turn ? moe_shape_message(&reply)
                                     : json_stringn(reply.content.bytes, reply.content.length);
-        failed |= json_array_append_new(choices, choice_shape(choice, part, choice->finish_reason));
+        moe_bytes_write(text, i ? "," : "");
+        choice_write(text, choice, part, choice->finish_reason);
     }
-    return object_send(completion, choices, moe_shape_usage(usage)) && !failed;
+}
+
+// The whole body, or a stream's chunk that has no choices.
+static bool usage_send(MoeCompletion *completion, const MoeUsage *usage) {
+    json_t *shape = moe_shape_usage(usage);
+    MoeBytes text = object_begin(completion, shape);
+    text.failed |= !shape;
+    if (!completion->settings.streamed)
+        whole_choices_write(&text, completion);
+    return object_send(completion, text);
 }
 
 static bool end_send(MoeCompletion *completion) {
@@ -86,23 +103,9 @@ static bool end_send(MoeCompletion *completion) {
              usage.prompt_tokens, usage.cached_tokens, usage.completion_tokens);
     job->ended = true;
     if (!completion->settings.streamed)
-        return whole_send(completion, &usage);
-    return (!completion->settings.stream_usage ||
-            object_send(completion, json_array(), moe_shape_usage(&usage))) &&
+        return usage_send(completion, &usage);
+    return (!completion->settings.stream_usage || usage_send(completion, &usage)) &&
            moe_job_write(job, done, strlen(done));
-}
-
-// A stop token has no text, and so no entry. One that completes a schema's value has both.
-static bool logprobs_note(MoeChoice *choice, const MoeEvent *event) {
-    const MoeModel *model = choice->completion->job.model;
-    size_t offset = choice->characters, length = 0;
-    const char *bytes = moe_token_bytes(model, event->token, &length);
-    choice->characters += moe_utf8_count(bytes, length);
-    if (!choice->logprobs)
-        choice->logprobs = moe_shape_logprobs(choice->completion->chat);
-    if (event->finish == MOE_FINISH_STOP_TOKEN && moe_token_kind(model, event->token) == MOE_TOKEN_SPECIAL)
-        return true;
-    return moe_shape_logprobs_add(choice->logprobs, model, event, offset);
 }
 
 static MoeStatus event_take(MoeChoice *choice, const MoeEvent *event, MoeError *error) {
@@ -122,8 +125,9 @@ static MoeStatus event_take(MoeChoice *choice, const MoeEvent *event, MoeError *
                                                                                       : "stop";
         completion->finished_count++;
     }
-    bool worked = !choice->text.failed && (!choice->request.logprobs || logprobs_note(choice, event)) &&
-                  (!completion->settings.streamed || added_send(choice, &added)) &&
+    if (choice->request.logprobs)
+        moe_logprobs_add(&choice->logprobs, completion->job.model, event);
+    bool worked = !choice->text.failed && (!completion->settings.streamed || added_send(choice, &added)) &&
                   (completion->finished_count < completion->choice_count || end_send(completion));
     return worked ? MOE_OK : MOE_FAIL_MEMORY(error);
 }

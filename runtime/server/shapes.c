@@ -1,14 +1,9 @@
 // The parts of an answer in OpenAI's JSON.
 #include "runtime/server/shapes.h"
 
-#include "runtime/server/wire.h"
-
 #include <stdlib.h>
 
-enum {
-    CALL_ID_LENGTH = 9,     // Mistral's templates take no other.
-    LOWEST_LOGPROB = -9999, // OpenAI's stand-in for minus infinity.
-};
+enum { CALL_ID_LENGTH = 9 }; // Mistral's templates take no other.
 
 void moe_identifier_draw(char *identifier, size_t size) {
     static const char letters[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
@@ -60,66 +55,6 @@ json_t *moe_shape_message(const MoeReply *reply) {
 
 json_t *moe_shape_delta(const MoeReply *added, int earlier_calls) {
     return parts_add(json_object(), added, earlier_calls);
-}
-
-json_t *moe_shape_logprobs(bool chat) {
-    return chat ? json_pack("{s:[], s:n}", "content", "refusal")
-                : json_pack("{s:[], s:[], s:[], s:[]}", "tokens", "token_logprobs", "top_logprobs",
-                            "text_offset");
-}
-
-static json_t *logprob_shape(float logprob) {
-    return json_real(logprob > LOWEST_LOGPROB ? logprob : LOWEST_LOGPROB);
-}
-
-static json_t *token_shape(const MoeModel *model, int32_t token) {
-    size_t length = 0;
-    const char *bytes = moe_token_bytes(model, token, &length);
-    return moe_wire_string(bytes, length);
-}
-
-static json_t *chat_entry_shape(const MoeModel *model, MoeLogprob entry) {
-    size_t length = 0;
-    const char *bytes = moe_token_bytes(model, entry.token, &length);
-    json_t *list = json_array();
-    int failed = 0;
-    for (size_t i = 0; i < length; i++)
-        failed |= json_array_append_new(list, json_integer((unsigned char)bytes[i]));
-    return json_pack("{s:o, s:o, s:o}", "token", token_shape(model, entry.token), "logprob",
-                     logprob_shape(entry.logprob), "bytes", kept_unless(failed, list));
-}
-
-static bool chat_logprobs_add(json_t *content, const MoeModel *model, const MoeEvent *event) {
-    json_t *entry = chat_entry_shape(model, (MoeLogprob){event->token, event->logprob}), *top = json_array();
-    int failed = 0;
-    for (int i = 0; i < event->top_logprob_count; i++)
-        failed |= json_array_append_new(top, chat_entry_shape(model, event->top_logprobs[i]));
-    failed |= json_object_set_new(entry, "top_logprobs", top);
-    return !json_array_append_new(content, entry) && !failed;
-}
-
-bool moe_shape_logprobs_add(json_t *logprobs, const MoeModel *model, const MoeEvent *event, size_t offset) {
-    json_t *content = json_object_get(logprobs, "content");
-    if (content)
-        return chat_logprobs_add(content, model, event);
-    json_t *top = json_object();
-    int failed = 0;
-    // This older shape lists the chosen token among the likeliest, also when it is not one of them.
-    for (int i = 0; i <= event->top_logprob_count; i++) {
-        MoeLogprob entry = i < event->top_logprob_count ? event->top_logprobs[i]
-                                                        : (MoeLogprob){event->token, event->logprob};
-        json_t *token = token_shape(model, entry.token);
-        failed |= json_object_setn_new(top, json_string_value(token), json_string_length(token),
-                                       logprob_shape(entry.logprob));
-        json_decref(token);
-    }
-    failed |= json_array_append_new(json_object_get(logprobs, "tokens"), token_shape(model, event->token));
-    failed |=
-        json_array_append_new(json_object_get(logprobs, "token_logprobs"), logprob_shape(event->logprob));
-    failed |= json_array_append_new(json_object_get(logprobs, "top_logprobs"), top);
-    failed |=
-        json_array_append_new(json_object_get(logprobs, "text_offset"), json_integer((json_int_t)offset));
-    return !failed;
 }
 
 json_t *moe_shape_usage(const MoeUsage *usage) {

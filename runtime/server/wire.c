@@ -1,9 +1,9 @@
 // JSON as the server sends it, and OpenAI's shape for errors.
 #include "runtime/server/wire.h"
 
-#include "runtime/chat/bytes.h"
+#include "runtime/tokenizer/characters.h"
 
-#include <utf8proc.h>
+#include <stdio.h>
 
 enum { FLOAT_DIGITS = 9 };
 
@@ -16,13 +16,10 @@ int moe_wire_code(MoeStatus status) {
 json_t *moe_wire_string(const char *bytes, size_t length) {
     MoeBytes text = {0};
     for (size_t at = 0; at < length;) {
-        utf8proc_ssize_t valid =
-            utf8proc_iterate((const uint8_t *)bytes + at, (utf8proc_ssize_t)(length - at), &(int32_t){0});
-        if (valid > 0) {
-            moe_bytes_add(&text, bytes + at, (size_t)valid);
-            at += (size_t)valid;
-            continue;
-        }
+        size_t valid = moe_utf8_valid_length(bytes + at, length - at);
+        moe_bytes_add(&text, bytes + at, valid);
+        if ((at += valid) == length)
+            break;
         char spelled[sizeof "\\xff"];
         snprintf(spelled, sizeof spelled, "\\x%02x", (unsigned char)bytes[at++]);
         moe_bytes_write(&text, spelled);
@@ -51,13 +48,27 @@ static int text_add(const char *bytes, size_t length, void *text) {
     return 0;
 }
 
+static void json_add(MoeBytes *text, json_t *json, size_t flags) {
+    flags |= JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(FLOAT_DIGITS);
+    if (json_dump_callback(json, text_add, text, flags))
+        text->failed = true;
+    json_decref(json);
+}
+
+void moe_wire_add(MoeBytes *text, json_t *json) {
+    json_add(text, json, 0);
+}
+
+void moe_wire_add_members(MoeBytes *text, json_t *object) {
+    json_add(text, object, JSON_EMBED);
+}
+
 char *moe_wire_text(json_t *json, bool as_event) {
     MoeBytes text = {0};
     moe_bytes_write(&text, as_event ? "data: " : "");
-    bool failed = json_dump_callback(json, text_add, &text, JSON_COMPACT | JSON_REAL_PRECISION(FLOAT_DIGITS));
+    moe_wire_add(&text, json);
     moe_bytes_write(&text, as_event ? "\n\n" : "\n");
-    json_decref(json);
-    if (!failed && !text.failed)
+    if (!text.failed)
         return text.bytes;
     free(text.bytes);
     return NULL;

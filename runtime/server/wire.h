@@ -1,7 +1,7 @@
 // JSON as the server sends it, and OpenAI's shape for errors.
 #pragma once
 
-#include "moecc/model.h"
+#include "runtime/chat/bytes.h"
 
 #include <jansson.h>
 
@@ -29,6 +29,10 @@ int moe_wire_code(MoeStatus status);
 json_t *moe_wire_string(const char *bytes, size_t length);
 
 json_t *moe_wire_error(int code, MoeStatus status, const char *message);
+
+// These drop the reference, and take NULL for a failed allocation. The second leaves out the braces.
+void moe_wire_add(MoeBytes *text, json_t *json);
+void moe_wire_add_members(MoeBytes *text, json_t *object);
 
 // Drops the reference, and gives the text of a body or of a server-sent event, for the caller to free.
 // NULL stands for a failed allocation, going in and coming out.

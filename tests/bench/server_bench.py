@@ -4,9 +4,9 @@ server_bench.py MODEL one        one client, against the program's own `bench`
 server_bench.py MODEL crowd      eight clients; with `--peer 'llama-server -m M.gguf -np 8'`, against that
 server_bench.py MODEL turns      the first and second turn of a long conversation
 server_bench.py MODEL schema     decoding with a schema and without
-server_bench.py MODEL ways       each kind of request, beside `generate` and `chat`; `--shelves` lengthens the prompt
+server_bench.py MODEL ways       each kind of request, beside `generate` and `chat`
 server_bench.py MODEL pauses     the longest pause in a stream while large requests are read
-server_bench.py MODEL valid       how many sampled answers fit their schema
+server_bench.py MODEL valid      how many sampled answers fit their schema
 """
 
 import argparse
@@ -226,7 +226,7 @@ def command_time(options: argparse.Namespace, words: list[str], prompt: str) -> 
     started = time.perf_counter()
     report = subprocess.run(command, input=prompt, text=True, capture_output=True, check=True).stderr
     seconds = time.perf_counter() - started
-    return seconds, int(re.findall(r"(\d+) generated", report)[-1])
+    return seconds, int(re.findall(r"(?:cached;|answer:) (\d+)", report)[-1])
 
 
 def request_time(port: int, body: bytes) -> tuple[float, int]:
@@ -263,7 +263,11 @@ def ways(port: int, options: argparse.Namespace) -> None:
             if name in requests:
                 timed = request_time(port, body_of([prompt], max_tokens=options.tokens, **requests[name]))
             else:
-                timed = command_time(options, [name, "--chat", prompt] if name != "chat" else [name], prompt)
+                timed = command_time(
+                    options,
+                    [name] if name == "chat" else [name, "--no-speculation", "--chat", prompt],
+                    prompt,
+                )
             times.setdefault(name, []).append(timed)
     for name, rounds in times.items():
         each = statistics.median(1000 * seconds / tokens for seconds, tokens in rounds)

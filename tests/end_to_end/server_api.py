@@ -74,6 +74,22 @@ class Answers(unittest.TestCase):
         (model,) = server.client.models.list().data
         self.assertEqual(server.client.models.retrieve(model.id).id, chat().model)
 
+    def test_responses_fit_openais_types(self):
+        """The client builds its objects without checking them."""
+        settings = {
+            "tools": TOOLS,
+            "logprobs": True,
+            "top_logprobs": 2,
+            **script(THINK, SURE, CALL, END_TOKEN),
+        }
+        for response in [
+            chat(n=2, **settings),
+            *chat(stream=True, stream_options={"include_usage": True}, **settings),
+            complete(prompt=["And", "In"], logprobs=2),
+            *server.client.models.list().data,
+        ]:
+            type(response).model_validate(response.to_dict(), strict=True)
+
     def test_chat_equals_the_command(self):
         expected = run("generate", "--chat", HELLO[0]["content"], "--temperature", "0", "--max-tokens", "16")
         self.assertEqual(self.both_ways(), (expected["text"], "", [], expected["finish_reason"]))

@@ -172,6 +172,37 @@ static void too_many_branches_are_not_called_overlapping(void **state) {
     refusal_check(text, MOE_UNSUPPORTED, "too many");
 }
 
+static void the_last_of_many_alternatives_can_be_chosen(void **state) {
+    (void)state;
+    static const char *const layouts[][2] = {{"{'const': 'v%d'},", "'v%d'"},
+                                             {"{'required': ['k%d'], 'properties': {}},", "{'k%d':0}"}};
+    for (int kind = 0; kind < 2; kind++) {
+        static char text[MOE_SCHEMA_MAX_BYTES], answer[32];
+        char *end = stpcpy(text, "{\"anyOf\": [");
+        for (int i = 1; i <= MOE_SCHEMA_MAX_SHAPES; i++)
+            end += sprintf(end, quoted(layouts[kind][0]), i);
+        stpcpy(end - 1, "]}");
+        sprintf(answer, quoted(layouts[kind][1]), MOE_SCHEMA_MAX_SHAPES);
+        MoeSchema schema;
+        assert_int_equal(moe_schema_compile(text, &schema, NULL), MOE_OK);
+        assert_true(text_fits(&schema, answer));
+        moe_schema_release(&schema);
+    }
+}
+
+static void readings_of_an_ambiguous_value_do_not_multiply(void **state) {
+    (void)state;
+    MoeSchema schema;
+    MoeMatcher matcher;
+    const char *text = quoted("{'items': {'anyOf': [{'type': 'integer'}, {'type': 'number'}]}}");
+    assert_int_equal(moe_schema_compile(text, &schema, NULL), MOE_OK);
+    assert_int_equal(moe_matcher_init(&matcher, &schema, NULL), MOE_OK);
+    assert_true(moe_matcher_accept(&matcher, "[1,2,3,4,", 9));
+    assert_int_equal(matcher.match.end - matcher.match.first, 1);
+    moe_matcher_release(&matcher);
+    moe_schema_release(&schema);
+}
+
 static void nesting_ends_at_the_limit(void **state) {
     (void)state;
     MoeSchema schema;
@@ -191,6 +222,8 @@ int main(void) {
         cmocka_unit_test(what_cannot_be_enforced_is_named),
         cmocka_unit_test(references_that_double_are_cut_short),
         cmocka_unit_test(too_many_branches_are_not_called_overlapping),
+        cmocka_unit_test(the_last_of_many_alternatives_can_be_chosen),
+        cmocka_unit_test(readings_of_an_ambiguous_value_do_not_multiply),
         cmocka_unit_test(nesting_ends_at_the_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
