@@ -1,9 +1,10 @@
 // Linear layers over routed rows, cut into tasks for the team. A dense layer is a set of one matrix.
 #pragma once
 
-#include "templates/dots.h"
+#include "templates/mapped.h"
 #include "templates/packed.h"
 #include "templates/routing.h"
+#include "templates/transposed.h"
 
 // Where the matrices of a set lie: evenly spaced, or else listed.
 typedef struct {
@@ -62,7 +63,7 @@ SHARED Tasks tasks_plan(const MoeThread *thread, const LinearShape *shape, const
          wide = few && (shape->input_stride > 1 || independent < routing->batch_count);
     int wanted =
         divide_up(int_max(1, thread->member.size) * (wide ? 1 : TASKS_PER_THREAD), int_max(1, independent));
-    int widest = few ? 16 * GROUP : GROUP;
+    int widest = few ? 16 * GROUP : int_max(GROUP, unit);
     if (unit == ANY_OUTPUTS)
         unit = few && !format_is_packed(shape->format) ? LANES : PANEL;
     int span = int_min(widest, round_up(divide_up(shape->outputs, wanted), unit));
@@ -105,7 +106,8 @@ INLINE void task_multiply(const MoeThread *thread, const Linear *linear, Task ta
         format_operand(shape->format));
     shape->multiply(&(Product){shape, address_of(thread, &linear->weights->matrices, batch->matrix),
                                address_of(thread, &linear->weights->scales, batch->matrix), task.first,
-                               task.end, rows, batch->count, sums, next});
+                               task.end, rows, batch->count, sums, next,
+                               (uint8_t *)(thread->workspace + WORKSPACE_FLOATS)});
     if (shape->bias)
         for (int i = 0; i < batch->count; i++)
             row_add(rows_at(sums, i), vector_at(thread, linear->weights->biases + batch->matrix) + task.first,

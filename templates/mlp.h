@@ -5,6 +5,7 @@
 
 typedef struct {
     LinearShape gate, up, down;
+    bool interleaved; // `up` has the gate's outputs too: they take turns, the gate's first.
     Activation activation;
     float swiglu_alpha, swiglu_limit;
 } MlpShape;
@@ -17,25 +18,33 @@ INLINE unsigned mlp_operands(const MlpShape *shape) {
     return linear_operand(&shape->gate) | linear_operand(&shape->up);
 }
 
-INLINE Vec mlp_activate(const MlpShape *shape, const float *gate, const float *up) {
-    if (!shape->gate.multiply)
-        return vec_activate(shape->activation, vec_load(up));
+INLINE Vec gate_apply(const MlpShape *shape, Vec gate, Vec up) {
     if (shape->activation != ACT_CLAMPED_SWIGLU)
-        return vec_activate(shape->activation, vec_load(gate)) * vec_load(up);
-    Vec capped = vec_min(shape->swiglu_limit, vec_load(gate));
+        return vec_activate(shape->activation, gate) * up;
+    Vec capped = vec_min(shape->swiglu_limit, gate);
     return capped * vec_sigmoid(capped * shape->swiglu_alpha) *
-           (vec_clamp(vec_load(up), -shape->swiglu_limit, shape->swiglu_limit) + 1);
+           (vec_clamp(up, -shape->swiglu_limit, shape->swiglu_limit) + 1);
+}
+
+INLINE Vec mlp_activate(const MlpShape *shape, const float *gates, const float *ups, int at) {
+    if (shape->interleaved) {
+        Vec low = vec_load(ups + 2 * at), high = vec_load(ups + 2 * at + LANES);
+        return gate_apply(shape, vec_evens(low, high), vec_odds(low, high));
+    }
+    return shape->gate.multiply ? gate_apply(shape, vec_load(gates + at), vec_load(ups + at))
+                                : vec_activate(shape->activation, vec_load(ups + at));
 }
 
 // A task takes whole quantisation groups from gate to operand, so the wide f32 rows never leave its cache.
 INLINE Operands mlp_expand(MoeThread *thread, const MlpShape *shape, const MlpWeights *weights,
                            Operands inputs, const Routing *routing) {
     OperandKind kind = format_operand(shape->down.format);
-    Operands hidden = operands_take(&thread->shared, routing->slots, shape->up.outputs, kind);
+    Operands hidden = operands_take(&thread->shared, routing->slots, shape->down.inputs, kind);
     Linear gate = {&shape->gate, &weights->gate, inputs, routing->rows},
            up = {&shape->up, &weights->up, inputs, routing->rows};
-    Tasks tasks =
-        tasks_plan(thread, &shape->up, routing, kind == OPERAND_INT8 ? GROUP : PANEL, routing->batch_count);
+    int turns = shape->interleaved ? 2 : 1;
+    Tasks tasks = tasks_plan(thread, &shape->up, routing, turns * (kind == OPERAND_INT8 ? GROUP : PANEL),
+                             routing->batch_count);
     TEAM_FOR (thread, number, tasks.count) {
         Task task = task_numbered(&tasks, number);
         Rows gates = task_sums(thread, task, 1), ups = task_sums(thread, task, 0);
@@ -43,11 +52,11 @@ INLINE Operands mlp_expand(MoeThread *thread, const MlpShape *shape, const MlpWe
             task_multiply(thread, &gate, task, gates, task_address(thread, &up, task));
         task_multiply(thread, &up, task, ups,
                       following_address(thread, shape->gate.multiply ? &gate : &up, &tasks, number));
-        for (int i = 0; i < task.batch->count; i++) {
+        for (int i = 0, count = (task.end - task.first) / turns; i < task.batch->count; i++) {
             float *values = rows_at(ups, i);
-            for (int at = 0; at < task.end - task.first; at += LANES)
-                vec_store(values + at, mlp_activate(shape, rows_at(gates, i) + at, values + at));
-            operands_store_part(hidden, task.batch->first + i, task.first, task.end - task.first, values);
+            for (int at = 0; at < count; at += LANES)
+                vec_store(values + at, mlp_activate(shape, rows_at(gates, i), values, at));
+            operands_store_part(hidden, task.batch->first + i, task.first / turns, count, values);
         }
     }
     if (shape->gate.multiply)

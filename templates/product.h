@@ -10,10 +10,8 @@ typedef struct {
     Format format;
     int outputs, inputs;
     bool bias;
-    // For formats that are not packed, in elements. Blocks that share a scale are 2^shift long.
-    int64_t output_stride, input_stride;
-    int64_t scale_output_stride, scale_input_stride;
-    int scale_output_shift, scale_input_shift;
+    int64_t output_stride, input_stride; // In elements, for formats that are not packed.
+    ScaleGrid scales;
 } LinearShape;
 
 struct Product {
@@ -24,6 +22,7 @@ struct Product {
     int count;
     Rows sums;           // From column 0, written in whole vectors or whole panels.
     const uint8_t *next; // Where the thread's next product will start reading, or NULL.
+    uint8_t *room;       // PRODUCT_ROOM_BYTES for the product's own use.
 };
 
 // How far into a matrix the panel that starts at `output` lies.

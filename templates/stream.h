@@ -23,7 +23,7 @@ INLINE void table_add(const MoeThread *thread, const Table *table, int64_t row, 
 }
 
 INLINE void pass_begin(MoeThread *thread) {
-    thread->workspace = scratch_take(&thread->own, WORKSPACE_FLOATS, sizeof(float));
+    thread->workspace = scratch_take(&thread->own, WORKSPACE_FLOATS * sizeof(float) + PRODUCT_ROOM_BYTES, 1);
     thread->rows = thread->step->row_count;
 }
 

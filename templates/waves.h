@@ -35,12 +35,9 @@ SHARED int expert_runs(const ExpertParts *parts, int expert, MoeRun runs[EXPERT_
         count = runs_add(runs, count, addresses_at(&parts->weights[part]->matrices, expert),
                          matrix_extent(shape->format, shape->outputs, shape->inputs, shape->output_stride,
                                        shape->input_stride));
-        if (shape->format != FORMAT_FP8 && shape->format != FORMAT_MXFP4)
-            continue;
-        int64_t scales = ((shape->outputs - 1) >> shape->scale_output_shift) * shape->scale_output_stride +
-                         ((shape->inputs - 1) >> shape->scale_input_shift) * shape->scale_input_stride + 1;
-        count = runs_add(runs, count, addresses_at(&parts->weights[part]->scales, expert),
-                         (uint64_t)scales * (shape->format == FORMAT_FP8 ? sizeof(float) : 1));
+        if (format_is_scaled(shape->format))
+            count = runs_add(runs, count, addresses_at(&parts->weights[part]->scales, expert),
+                             scales_extent(shape->scales, shape->outputs, shape->inputs));
     }
     return count;
 }

@@ -37,11 +37,10 @@ static MoeWeightFile file_describe(const WeightFile *planned, bool read_whole) {
         .address = planned->address,
         .header_offset = planned->header_offset,
         .header_bytes = planned->header_bytes,
-        .content_hash = planned->content_hash,
     };
     int descriptor = open(planned->path, O_RDONLY | O_CLOEXEC);
     bool hashed = descriptor >= 0 && moe_weights_fingerprint(descriptor, 0, &file, &file.fingerprint);
-    if (hashed && read_whole && !file.content_hash)
+    if (hashed && (read_whole || planned->packed))
         hashed = moe_weights_hash(descriptor, 0, &file, &file.content_hash);
     if (!hashed)
         fail("%s: cannot be read: %s", planned->path, strerror(errno));

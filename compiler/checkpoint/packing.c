@@ -73,7 +73,8 @@ static void fp8_join(const Checkpoint *checkpoint, Tensor *weight) {
              weight->shard->path, weight->name, weight->stored_as, shape_text(weight->rank, weight->shape));
     weight->block_rows = fp8_block_size(checkpoint, 0);
     weight->block_columns = fp8_block_size(checkpoint, 1);
-    scales_check(weight, DTYPE_F32);
+    Dtype stored = weight->scales->dtype;
+    scales_check(weight, stored == DTYPE_BF16 || stored == DTYPE_F16 ? stored : DTYPE_F32);
 }
 
 // The bytes [..., outputs, blocks, 16] become the values [..., outputs, 32 * blocks].

@@ -21,7 +21,7 @@ int64_t view_elements(View view) {
 }
 
 View view_select(View view, int axis, int64_t index) {
-    view = view_slice(view, axis, index, 1, 1);
+    view = view_slice(view, axis, index, 1);
     for (view.rank--; axis < view.rank; axis++) {
         view.shape[axis] = view.shape[axis + 1];
         view.stride[axis] = view.stride[axis + 1];
@@ -30,11 +30,10 @@ View view_select(View view, int axis, int64_t index) {
     return view;
 }
 
-View view_slice(View view, int axis, int64_t first, int64_t count, int64_t step) {
-    assert(axis < view.rank && first >= 0 && first + (count - 1) * step < view.shape[axis]);
+View view_slice(View view, int axis, int64_t first, int64_t count) {
+    assert(axis < view.rank && first >= 0 && first + count <= view.shape[axis]);
     view.offset += first * view.stride[axis];
     view.shape[axis] = count;
-    view.stride[axis] *= step;
     return view;
 }
 

@@ -16,8 +16,8 @@ int64_t view_elements(View view);
 // Item `index` along `axis`, without that axis.
 View view_select(View view, int axis, int64_t index);
 
-// `count` items along `axis`, from `first`, `step` apart.
-View view_slice(View view, int axis, int64_t first, int64_t count, int64_t step);
+// `count` items along `axis`, from `first`.
+View view_slice(View view, int axis, int64_t first, int64_t count);
 
 View view_transpose(View view, int axis, int other_axis);
 

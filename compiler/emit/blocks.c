@@ -18,17 +18,17 @@ const char *stack_constant(const Stack *stack, const char *name) {
 
 static const char *mlp_formula(const Mlp *mlp) {
     static const char *const NAMES[] = {"", "silu", "relu", "gelu", "gelu", "tanh", "clamped_silu"};
-    return text_format(mlp->gate.count ? "down(%s(gate h) * up h)" : "down(%s(up h))",
+    return text_format(mlp->gate.count || mlp->interleaved ? "down(%s(gate h) * up h)" : "down(%s(up h))",
                        NAMES[mlp->activation]);
 }
 
 static Spelling feed_forward_spelling(const FeedForward *part) {
     const Mlp *experts = &part->experts, *dense = &part->dense;
     if (!experts->up.count)
-        return (Spelling){"FeedForward", "feed_forward_block", text_format("%d", dense->up.outputs),
+        return (Spelling){"FeedForward", "feed_forward_block", text_format("%d", dense->down.inputs),
                           &dense->up, mlp_formula(dense)};
     return (Spelling){"FeedForward", "feed_forward_block",
-                      text_format("%dx%d", experts->up.count, experts->up.outputs), &experts->up,
+                      text_format("%dx%d", experts->up.count, experts->down.inputs), &experts->up,
                       text_format("the weighted sum of %s over the best %d of %d experts%s%s",
                                   mlp_formula(experts), part->router.top_k, experts->up.count,
                                   dense->up.count ? ", plus a dense MLP" : "",

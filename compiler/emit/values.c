@@ -40,6 +40,16 @@ static const char *addresses_text(const Plan *plan, const Place *places, int cou
     return initialiser_text(&addresses);
 }
 
+static const char *grid_text(ScaleGrid grid) {
+    Initialiser values = {0};
+    initialiser_add(&values, "format", format_constant(grid.format));
+    initialiser_add_int(&values, "output_shift", grid.output_shift);
+    initialiser_add_int(&values, "input_shift", grid.input_shift);
+    initialiser_add_int(&values, "output_stride", grid.output_stride);
+    initialiser_add_int(&values, "input_stride", grid.input_stride);
+    return initialiser_text(&values);
+}
+
 Values linear_values(const Plan *plan, const Linear *linear) {
     Values values = {0};
     if (!linear->count)
@@ -55,10 +65,8 @@ Values linear_values(const Plan *plan, const Linear *linear) {
     initialiser_add_flag(&values.shape, "bias", linear->biases != NULL);
     initialiser_add_int(&values.shape, "output_stride", planned->output_stride);
     initialiser_add_int(&values.shape, "input_stride", planned->input_stride);
-    initialiser_add_int(&values.shape, "scale_output_stride", planned->scale_output_stride);
-    initialiser_add_int(&values.shape, "scale_input_stride", planned->scale_input_stride);
-    initialiser_add_int(&values.shape, "scale_output_shift", planned->scale_output_shift);
-    initialiser_add_int(&values.shape, "scale_input_shift", planned->scale_input_shift);
+    if (format_is_scaled(planned->format))
+        initialiser_add(&values.shape, "scales", grid_text(planned->grid));
     initialiser_add(&values.weights, "matrices", addresses_text(plan, planned->matrices, linear->count));
     if (planned->scales)
         initialiser_add(&values.weights, "scales", addresses_text(plan, planned->scales, linear->count));

@@ -94,9 +94,9 @@ static void projections_take(const Reader *reader, Node scope, int source, bool 
                                         experts ? SHAPE(experts, hidden, width) : SHAPE(hidden, width));
     if (!experts && source == hidden && weight_find(reader, scope, ROLE_QKV)) {
         Linear fused = projection_take(reader, scope, ROLE_QKV, SHAPE(query_width + 2 * kv_width, hidden));
-        attention->query = linear_rows(fused, 0, query_width, 1);
-        attention->key = linear_rows(fused, query_width, kv_width, 1);
-        attention->value = linear_rows(fused, query_width + kv_width, kv_width, 1);
+        attention->query = linear_rows(fused, 0, query_width);
+        attention->key = linear_rows(fused, query_width, kv_width);
+        attention->value = linear_rows(fused, query_width + kv_width, kv_width);
         return;
     }
     attention->query =
@@ -104,8 +104,8 @@ static void projections_take(const Reader *reader, Node scope, int source, bool 
                         experts ? SHAPE(experts, query_width, hidden) : SHAPE(query_width, hidden));
     if (experts || weight_find(reader, scope, ROLE_KEY_VALUE)) {
         Linear fused = projection_take(reader, scope, ROLE_KEY_VALUE, SHAPE((int64_t)2 * kv_width, source));
-        attention->key = linear_rows(fused, 0, kv_width, 1);
-        attention->value = linear_rows(fused, kv_width, kv_width, 1);
+        attention->key = linear_rows(fused, 0, kv_width);
+        attention->value = linear_rows(fused, kv_width, kv_width);
         return;
     }
     attention->key = projection_take(reader, scope, ROLE_KEY, SHAPE(kv_width, source));
@@ -133,8 +133,8 @@ static void latent_up_take(const Reader *reader, Node scope, int key_dim, Attent
     int64_t rows = key_dim + attention->value_dim;
     View stored = weight_take(reader, scope, ROLE_LATENT_UP, SHAPE(attention->heads * rows, latent->rank));
     for (int head = 0; head < attention->heads; head++) {
-        View keys = view_slice(stored, 0, head * rows, key_dim, 1);
-        View values = view_slice(stored, 0, head * rows + key_dim, attention->value_dim, 1);
+        View keys = view_slice(stored, 0, head * rows, key_dim);
+        View values = view_slice(stored, 0, head * rows + key_dim, attention->value_dim);
         linear_append(&latent->key_up, linear_of(reader, view_transpose(keys, 0, 1), (View){0}));
         linear_append(&latent->value_up, linear_of(reader, values, (View){0}));
     }

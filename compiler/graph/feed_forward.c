@@ -72,9 +72,9 @@ static Mlp mlp_take(const Reader *reader, MlpStorage storage) {
     Role input = input_role(reader, storage);
     if (input == ROLE_GATE_UP) {
         Linear fused = matrices_take(reader, storage, ROLE_GATE_UP, (int64_t)2 * width, hidden);
-        int step = reader->family->interleaved_experts ? 2 : 1;
-        mlp.gate = linear_rows(fused, 0, width, step);
-        mlp.up = linear_rows(fused, step == 2 ? 1 : width, width, step);
+        mlp.interleaved = reader->family->interleaved_experts;
+        mlp.gate = mlp.interleaved ? (Linear){0} : linear_rows(fused, 0, width);
+        mlp.up = mlp.interleaved ? fused : linear_rows(fused, width, width);
     } else if (input == ROLE_UNGATED_UP && !reader->family->clamped_swiglu) {
         mlp.up = matrices_take(reader, storage, ROLE_UNGATED_UP, width, hidden);
     } else {
@@ -126,6 +126,7 @@ static Mlp experts_take(const Reader *reader, Node bank, int count) {
         if (experts.gate.count && experts.gate.count != i + 1 && !reader->config.names_only)
             fail("%s: %s differs from the experts before it in having a gate", reader->checkpoint->folder,
                  storage.scope.name);
+        experts.interleaved = expert.interleaved;
         experts.activation = expert.activation;
         experts.swiglu_alpha = expert.swiglu_alpha;
         experts.swiglu_limit = expert.swiglu_limit;
@@ -136,7 +137,7 @@ static Mlp experts_take(const Reader *reader, Node bank, int count) {
 static void shared_expert_take(const Reader *reader, Node scope, FeedForward *block) {
     const Config *config = &reader->config;
     Node shared = role_scope(scope, ROLE_SHARED_EXPERT);
-    int64_t width = (int64_t)config_integer(config, KEY_SHARED_EXPERTS, 0) * block->experts.up.outputs;
+    int64_t width = (int64_t)config_integer(config, KEY_SHARED_EXPERTS, 0) * block->experts.down.inputs;
     if (width > MAX_SIZE)
         config_refuse(config, KEY_SHARED_EXPERTS, "that is too many");
     width = config_integer(config, KEY_SHARED_WIDTH, (int)width);

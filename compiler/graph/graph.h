@@ -23,6 +23,7 @@ typedef struct {
 // down(act(gate x) * up x), or down(act(up x)) without a gate.
 typedef struct {
     Linear gate, up, down;
+    bool interleaved; // `up` has the gate's outputs too: they take turns, the gate's first.
     Activation activation;
     double swiglu_alpha, swiglu_limit;
 } Mlp;

@@ -38,17 +38,17 @@ bool linear_has_bias(const Reader *reader, Node scope, Role role) {
     return bias_find(reader, weight_find(reader, scope, role));
 }
 
-static View *views_slice(const View *views, int view_count, int first, int count, int step) {
+static View *views_slice(const View *views, int view_count, int first, int count) {
     View *slices = views ? NEW_ARRAY(View, view_count) : NULL;
     for (int i = 0; views && i < view_count; i++)
-        slices[i] = view_slice(views[i], 0, first, count, step);
+        slices[i] = view_slice(views[i], 0, first, count);
     return slices;
 }
 
-Linear linear_rows(Linear linear, int first, int count, int step) {
+Linear linear_rows(Linear linear, int first, int count) {
     linear.outputs = count;
-    linear.matrices = views_slice(linear.matrices, linear.count, first, count, step);
-    linear.biases = views_slice(linear.biases, linear.count, first, count, step);
+    linear.matrices = views_slice(linear.matrices, linear.count, first, count);
+    linear.biases = views_slice(linear.biases, linear.count, first, count);
     return linear;
 }
 
@@ -57,7 +57,8 @@ static void views_append(View **views, int count, const View *view) {
         return;
     const Tensor *first = count ? (*views)->tensor : NULL, *tensor = view->tensor;
     if (first && tensor &&
-        (first->dtype != tensor->dtype || memcmp((*views)->stride, view->stride, sizeof view->stride) != 0))
+        (first->dtype != tensor->dtype || (first->scales && first->scales->dtype != tensor->scales->dtype) ||
+         memcmp((*views)->stride, view->stride, sizeof view->stride) != 0))
         fail("%s: %s (%s) is not stored like %s (%s); a layer's experts must share a dtype and layout",
              tensor->shard->path, tensor->name, tensor->stored_as, first->name, first->stored_as);
     APPEND(*views, count, *view);

@@ -12,8 +12,8 @@ Linear linear_take(const Reader *reader, Node scope, Role role, Shape shape, boo
 // Whether the weight with this role has a bias stored beside it.
 bool linear_has_bias(const Reader *reader, Node scope, Role role);
 
-// `count` of the outputs, from `first`, `step` apart.
-Linear linear_rows(Linear linear, int first, int count, int step);
+// `count` of the outputs, from `first`.
+Linear linear_rows(Linear linear, int first, int count);
 
 // Adds one more expert's matrix, which must be stored like the others.
 void linear_append(Linear *experts, Linear expert);

@@ -33,16 +33,16 @@ static const char *router_describe(const Router *router) {
 }
 
 static const char *mlp_describe(const Mlp *mlp) {
-    return text_format("width %d, %s%s%s, %s", mlp->up.outputs, mlp->gate.count ? "gated " : "",
-                       activation_names[mlp->activation], mlp->up.biases ? ", biases" : "",
-                       storage_of(&mlp->up));
+    return text_format("width %d, %s%s%s, %s", mlp->down.inputs,
+                       mlp->gate.count || mlp->interleaved ? "gated " : "", activation_names[mlp->activation],
+                       mlp->up.biases ? ", biases" : "", storage_of(&mlp->up));
 }
 
 static const char *experts_describe(const FeedForward *block) {
     const char *text = text_format("%s, %s", router_describe(&block->router), mlp_describe(&block->experts));
     phrase_add(&text, block->dense.up.count,
                text_format("%sshared expert of width %d", block->dense_gate.count ? "gated " : "",
-                           block->dense.up.outputs));
+                           block->dense.down.inputs));
     phrase_add(&text, block->bypass.count, "bypass");
     return text;
 }

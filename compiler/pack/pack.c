@@ -50,9 +50,7 @@ static void writer_add(Writer *writer, const void *bytes, size_t size) {
 
 // Plain formats are written 64 rows at a time too, so that one loop serves all.
 static size_t rows_bytes(Format format, int rows, int columns) {
-    if (format_is_packed(format))
-        return (size_t)divide_up(rows, PANEL) * panel_bytes(format, columns);
-    return (size_t)rows * (size_t)columns * (size_t)format_bits(format) / 8;
+    return matrix_extent(format, rows, columns, columns, 1);
 }
 
 static size_t work_stride(const Source *source) {
@@ -111,8 +109,6 @@ static void view_write(Writer *writer, const PackedTensor *tensor, View view, ui
         writer_add(writer, batch, rows_bytes(tensor->format, count, columns));
         source_forget(&source);
     }
-    size_t padding = tensor->bytes_each - rows_bytes(tensor->format, rows, columns);
-    writer_add(writer, memset(batch, 0, padding), padding);
     source_close(&source);
 }
 
@@ -124,25 +120,18 @@ static void tensor_write(Writer *writer, const PackedTensor *tensor) {
         return;
     }
     int columns = 0;
-    for (const View *view = tensor->views; view < tensor->views + tensor->count; view++)
+    for (const View *view = tensor->views; view < tensor->views + tensor->count * tensor->parts; view++)
         columns = int_max(columns, (int)view->shape[view->rank - 1]);
     uint8_t *batch = malloc(BATCH_BYTES + rows_bytes(tensor->format, PANEL, columns));
     if (!batch)
         fail("out of memory while packing %s", tensor->name);
-    for (int i = 0; i < tensor->count; i++)
-        view_write(writer, tensor, tensor->views[i], batch);
+    for (int i = 0; i < tensor->count; i++) {
+        uint64_t end = writer->written + tensor->bytes_each;
+        for (int part = 0; part < tensor->parts; part++)
+            view_write(writer, tensor, tensor->views[i * tensor->parts + part], batch);
+        writer_add(writer, memset(batch, 0, end - writer->written), end - writer->written);
+    }
     free(batch);
-}
-
-static uint64_t file_hash(const char *path, XXH3_state_t *state, char *buffer) {
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        fail("%s: %s", path, strerror(errno));
-    XXH3_64bits_reset(state);
-    for (size_t got = 0; (got = fread(buffer, 1, WRITE_BYTES, file));)
-        XXH3_64bits_update(state, buffer, got);
-    fclose(file);
-    return XXH3_64bits_digest(state);
 }
 
 void pack_weights(Plan *plan, const char *path) {
@@ -153,8 +142,7 @@ void pack_weights(Plan *plan, const char *path) {
         .started = moe_seconds(), .cores = int_min(moe_cores_available(), omp_get_max_threads())};
     if (!writer.digest)
         fail("out of memory");
-    char *buffer = allocate(WRITE_BYTES, 1);
-    setvbuf(writer.file, buffer, _IOFBF, WRITE_BYTES);
+    setvbuf(writer.file, allocate(WRITE_BYTES, 1), _IOFBF, WRITE_BYTES);
     XXH3_64bits_reset(writer.digest);
     size_t header_bytes = 0;
     const char *header = packed_header(plan, 0, &header_bytes);
@@ -172,6 +160,5 @@ void pack_weights(Plan *plan, const char *path) {
     fwrite(header, 1, header_bytes, writer.file);
     output_close(writer.file, packed->name);
     packed->path = path;
-    packed->content_hash = file_hash(path, writer.digest, buffer);
     XXH3_freeState(writer.digest);
 }

@@ -2,6 +2,7 @@
 #include "compiler/pack/source.h"
 
 #include "compiler/pack/clones.h"
+#include "compiler/plan/scales.h"
 #include "compiler/plan/storage.h"
 #include "compiler/support/fail.h"
 #include "runtime/model/widen.h"
@@ -40,19 +41,6 @@ void source_close(const Source *source) {
         munmap((void *)(source->scales - tensor->scales->offset), tensor->scales->shard->bytes);
 }
 
-// The scale of an element, and how many elements from it on share that scale.
-static float block_scale(const Source *source, int64_t element, int64_t *sharing) {
-    const Tensor *tensor = source->view.tensor;
-    int64_t columns = tensor->shape[tensor->rank - 1], rows = tensor->shape[tensor->rank - 2];
-    int64_t column = element % columns, row = element / columns % rows, matrix = element / columns / rows;
-    int64_t scale_columns = (columns + tensor->block_columns - 1) / tensor->block_columns;
-    int64_t scale_rows = (rows + tensor->block_rows - 1) / tensor->block_rows;
-    *sharing = tensor->block_columns - column % tensor->block_columns;
-    return scale_widen(source->format, source->scales,
-                       (matrix * scale_rows + row / tensor->block_rows) * scale_columns +
-                           column / tensor->block_columns);
-}
-
 INLINE void run_read(Format format, const Source *source, int64_t element, int64_t step, int count,
                      float *out, size_t out_step) {
     const uint8_t *values = source->values;
@@ -66,11 +54,15 @@ INLINE void run_read(Format format, const Source *source, int64_t element, int64
 
 INLINE void scaled_run_read(const Source *source, int64_t element, int64_t step, int count, float *out,
                             size_t out_step) {
-    int64_t sharing = 0;
+    const Tensor *tensor = source->view.tensor;
+    int64_t sharing = 0; // Elements left that have this scale.
     float scale = 1;
     for (int i = 0; i < count; i++, element += step) {
-        if (step != 1 || --sharing <= 0)
-            scale = block_scale(source, element, &sharing);
+        if (step != 1 || --sharing <= 0) {
+            scale = scale_widen(scales_format(tensor), source->scales, element_scale_index(tensor, element));
+            sharing =
+                tensor->block_columns - element % tensor->shape[tensor->rank - 1] % tensor->block_columns;
+        }
         bool fp8_nan = source->format == FORMAT_FP8 && (source->values[element] & 0x7F) == 0x7F;
         out[(size_t)i * out_step] =
             fp8_nan ? __builtin_nanf("") : value_widen(source->format, source->values, element) * scale;

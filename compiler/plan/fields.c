@@ -39,13 +39,10 @@ static const Field ROUTER_FIELDS[] = {
 };
 
 static const Field MLP_FIELDS[] = {
-    FIELD(Mlp, gate, LINEAR),
-    FIELD(Mlp, up, LINEAR),
-    ONE_OF(Mlp, activation, ACTIVATIONS),
-    FIELD(Mlp, swiglu_alpha, FLOAT),
-    FIELD(Mlp, swiglu_limit, FLOAT),
-    FIELD(Mlp, down, LINEAR),
-    {0},
+    FIELD(Mlp, gate, LINEAR),        FIELD(Mlp, up, LINEAR),
+    FIELD(Mlp, interleaved, BOOL),   ONE_OF(Mlp, activation, ACTIVATIONS),
+    FIELD(Mlp, swiglu_alpha, FLOAT), FIELD(Mlp, swiglu_limit, FLOAT),
+    FIELD(Mlp, down, LINEAR),        {0},
 };
 
 static const Field FEED_FORWARD_FIELDS[] = {

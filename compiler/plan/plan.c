@@ -46,13 +46,26 @@ static Format quant_format(Quant quant, const Linear *linear) {
     return quant == QUANT_NONE ? stored : FORMATS[quant];
 }
 
+static void linear_count(Use use, const Linear *linear) {
+    uint64_t biases = linear->biases ? (uint64_t)linear->outputs : 0;
+    use_count(use, (uint64_t)linear->outputs * (uint64_t)linear->inputs + biases,
+              plan_of_linear(use.plan, linear)->matrix_bytes + biases * sizeof(float), linear->count);
+}
+
 static void linear_plan(Use use, const Linear *linear, Quant quant) {
     if (!linear->count)
         return;
-    const LinearPlan *planned = linear_store(use.plan, linear, quant_format(quant, linear));
-    uint64_t biases = linear->biases ? (uint64_t)linear->outputs : 0;
-    use_count(use, (uint64_t)linear->outputs * (uint64_t)linear->inputs + biases,
-              planned->matrix_bytes + biases * sizeof(float), linear->count);
+    linear_store(use.plan, linear, quant_format(quant, linear));
+    linear_count(use, linear);
+}
+
+static void experts_pack(Use use, const Mlp *experts) {
+    const Linear *parts[] = {&experts->gate, &experts->up, &experts->down};
+    int first = !experts->gate.count;
+    linears_pack(use.plan, parts + first, LENGTH_OF(parts) - first,
+                 quant_format(use.plan->quant, &experts->up));
+    for (int part = first; part < LENGTH_OF(parts); part++)
+        linear_count(use, parts[part]);
 }
 
 static void vector_plan(Use use, const View *view, bool plus_one) {
@@ -88,7 +101,10 @@ static bool makes_values(const Block *block, const Linear *linear) {
 static void fields_plan(Use use, const Field *fields, const void *structure, const Block *block) {
     for (const Field *field = fields; field->name; field++) {
         const void *part = field_in(field, structure);
-        if (field->kind == FIELD_GROUP) {
+        if (block->kind == BLOCK_EXPERTS && part == &block->feed_forward.experts &&
+            use.plan->quant != QUANT_NONE) {
+            experts_pack(use, part);
+        } else if (field->kind == FIELD_GROUP) {
             fields_plan(use, field->fields, part, block);
         } else if (field->kind == FIELD_LINEAR) {
             // Cross-attention's keys and values are computed once for each prompt.
@@ -177,9 +193,6 @@ static void block_plan(Plan *plan, const Stack *stack, const Block *block) {
         plan->chunk = int_max(plan->chunk,
                               int_min(MOST_CHUNK, ROWS_PER_EXPERT * router->logits.outputs / router->top_k));
     }
-    if (block->kind == BLOCK_EXPERTS && plan->quant != QUANT_NONE)
-        experts_join(plan, &block->feed_forward.experts,
-                     quant_format(plan->quant, &block->feed_forward.experts.up));
     fields_plan(use, BLOCK_FIELDS, block, block);
     fields_plan(use, block_fields(block), block_part(block), block);
     state_plan(plan, stack, block);

@@ -15,7 +15,6 @@ typedef struct {
     uint64_t bytes;
     uint64_t address; // In the program's one range of weights; a multiple of MOE_FILE_ALIGNMENT.
     uint64_t header_offset, header_bytes;
-    uint64_t content_hash; // XXH3 of the whole file; 0 if the build has not read it.
 } WeightFile;
 
 // A place in a shard, or among the tensors of the packed file if `shard` is NULL.
@@ -34,8 +33,7 @@ typedef struct {
 typedef struct {
     Format format;
     int64_t output_stride, input_stride;
-    int64_t scale_output_stride, scale_input_stride;
-    int scale_output_shift, scale_input_shift;
+    ScaleGrid grid;
     Place *matrices, *scales; // `scales` may be NULL.
     int first_bias;
     uint64_t matrix_bytes;
@@ -55,13 +53,13 @@ typedef struct {
     size_t offset, convolution_offset;
 } StatePlan;
 
-// A tensor of the packed file: `count` views, each taking `bytes_each`.
+// A tensor of the packed file: `count` items, each of which is `parts` views and takes `bytes_each`.
 typedef struct {
     const char *name;
     const View *views; // NULL for the tables of q4.
-    int count;
+    int count, parts;
     Format format;
-    uint64_t offset, bytes_each;
+    uint64_t bytes_each, offset;
 } PackedTensor;
 
 typedef struct {
@@ -75,8 +73,6 @@ typedef struct {
     PackedTensor *packed;
     int packed_count;
     uint64_t packed_bytes;
-    const Mlp *joined; // The experts being planned, whose matrices share one packed tensor.
-    PackedTensor joined_tensor;
     VectorPlan *vectors;
     int vector_count;
     void *parts; // What the plan_of_ functions search.

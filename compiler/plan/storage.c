@@ -2,6 +2,7 @@
 #include "compiler/plan/storage.h"
 
 #include "compiler/plan/parts.h"
+#include "compiler/plan/scales.h"
 #include "compiler/support/fail.h"
 #include "compiler/support/memory.h"
 #include "compiler/support/text.h"
@@ -10,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CACHE_LINE = 64, MEMORY_PAGE = 4096, SMALLEST_SCALE_BLOCK = 16 };
+enum { CACHE_LINE = 64, MEMORY_PAGE = 4096 };
 
 Format view_format(View view) {
     switch (view.tensor->dtype) {
@@ -42,12 +43,12 @@ static Place shard_place(Plan *plan, const Tensor *tensor, int64_t element) {
                    tensor->offset + (uint64_t)element * (uint64_t)dtype_bits(tensor->dtype) / 8};
 }
 
-static const PackedTensor *packed_add(Plan *plan, const char *name, const View *views, int count,
-                                      Format format, uint64_t bytes) {
-    PackedTensor tensor = {name, views, count, format, plan->packed_bytes, size_round_up(bytes, CACHE_LINE)};
-    plan->packed_bytes += tensor.bytes_each * (uint64_t)count;
+// Gives the tensor's offset in the packed file.
+static uint64_t packed_add(Plan *plan, PackedTensor tensor) {
+    tensor.offset = plan->packed_bytes;
+    plan->packed_bytes += tensor.bytes_each * (uint64_t)tensor.count;
     APPEND(plan->packed, plan->packed_count, tensor);
-    return &plan->packed[plan->packed_count - 1];
+    return tensor.offset;
 }
 
 static uint64_t plain_bytes(View view, Format format) {
@@ -66,8 +67,10 @@ static Stored plain_store(Plan *plan, View view, bool narrow) {
     format = format == FORMAT_BF16 || narrow ? FORMAT_BF16 : FORMAT_F32;
     View *kept = NEW(View);
     *kept = view;
-    Place place = {NULL,
-                   packed_add(plan, view.tensor->name, kept, 1, format, plain_bytes(view, format))->offset};
+    Place place = {
+        NULL,
+        packed_add(plan, (PackedTensor){view.tensor->name, kept, 1, 1, format,
+                                        .bytes_each = size_round_up(plain_bytes(view, format), CACHE_LINE)})};
     return (Stored){place, format, {view.rank == 2 ? view.shape[1] : 1, 1}};
 }
 
@@ -93,114 +96,79 @@ uint64_t table_store(Plan *plan, const View *table) {
     return plain_bytes(*table, stored->format);
 }
 
-static _Noreturn void blocks_refuse(const Tensor *tensor) {
-    fail("%s: %s has scale blocks of %d x %d that do not line up with its use; add --quant q8 or --quant "
-         "bf16 to repack it",
-         tensor->shard->path, tensor->name, tensor->block_rows, tensor->block_columns);
-}
-
-// The kernels find a scale by shifting the matrix's own coordinates, so a view must start where a block does.
-static Place scales_place(Plan *plan, View view, LinearPlan *planned) {
-    const Tensor *tensor = view.tensor;
-    int64_t columns = tensor->shape[tensor->rank - 1], rows = tensor->shape[tensor->rank - 2];
-    int64_t row = view.offset / columns % rows, matrix = view.offset / columns / rows;
-    int64_t scale_columns = (columns + tensor->block_columns - 1) / tensor->block_columns;
-    int64_t scale_rows = (rows + tensor->block_rows - 1) / tensor->block_rows;
-    bool transposed = view.stride[1] != 1, nibbles = tensor->dtype == DTYPE_MXFP4;
-    int64_t row_step = view.stride[transposed] / columns;
-    int row_shift = __builtin_ctz((unsigned)tensor->block_rows),
-        column_shift = __builtin_ctz((unsigned)tensor->block_columns);
-    bool regular = nibbles ? !transposed
-                           : row_step == 1 && tensor->block_rows == 1 << row_shift &&
-                                 tensor->block_columns == 1 << column_shift &&
-                                 int_min(tensor->block_rows, tensor->block_columns) >= SMALLEST_SCALE_BLOCK;
-    bool one_block = row % tensor->block_rows + view.shape[transposed] <= tensor->block_rows;
-    if (!regular || view.offset % columns || (row % tensor->block_rows && !one_block))
-        blocks_refuse(tensor);
-    planned->scale_output_shift = transposed ? column_shift : row_shift;
-    planned->scale_input_shift = transposed ? row_shift : column_shift;
-    planned->scale_output_stride = transposed ? 1 : scale_columns * row_step;
-    planned->scale_input_stride = transposed ? scale_columns : 1;
-    return shard_place(plan, tensor->scales,
-                       (matrix * scale_rows + row / tensor->block_rows) * scale_columns);
-}
-
-static void linear_map(Plan *plan, const Linear *linear, LinearPlan *planned) {
-    View first = linear->matrices[0];
-    planned->output_stride = first.stride[0];
-    planned->input_stride = first.stride[1];
-    planned->matrix_bytes = plain_bytes(first, planned->format) +
-                            (planned->format == FORMAT_MXFP4 ? (uint64_t)view_elements(first) / SLAB : 0);
-    planned->scales = first.tensor->scales ? NEW_ARRAY(Place, linear->count) : NULL;
-    for (int i = 0; i < linear->count; i++) {
-        planned->matrices[i] = shard_place(plan, linear->matrices[i].tensor, linear->matrices[i].offset);
-        if (planned->scales)
-            planned->scales[i] = scales_place(plan, linear->matrices[i], planned);
-    }
-}
-
-void experts_join(Plan *plan, const Mlp *experts, Format format) {
-    const Linear *parts[] = {&experts->gate, &experts->up, &experts->down};
-    View *views = NULL;
-    int count = 0;
-    uint64_t bytes = 0;
-    for (int expert = 0; expert < experts->up.count; expert++)
-        for (int part = !experts->gate.count; part < LENGTH_OF(parts); part++) {
-            APPEND(views, count, parts[part]->matrices[expert]);
-            uint64_t own = matrix_extent(format, parts[part]->outputs, parts[part]->inputs, 0, 0);
-            bytes = own > bytes ? own : bytes;
-        }
-    plan->joined = experts;
-    plan->joined_tensor = *packed_add(plan, experts->up.matrices->tensor->name, views, count, format, bytes);
-}
-
-// Which of each joined expert's matrices this is, or -1.
-static int joined_part(const Mlp *joined, const Linear *linear) {
-    if (!joined || (linear != &joined->gate && linear != &joined->up && linear != &joined->down))
-        return -1;
-    return (linear != &joined->gate && joined->gate.count) + (linear == &joined->down);
-}
-
-static void linear_pack(Plan *plan, const Linear *linear, LinearPlan *planned) {
-    if (!format_is_packed(planned->format)) {
-        planned->format = planned->format == FORMAT_BF16 ? FORMAT_BF16 : FORMAT_F32;
-        planned->output_stride = linear->inputs;
-        planned->input_stride = 1;
-    }
-    planned->matrix_bytes = format_is_packed(planned->format)
-                                ? matrix_extent(planned->format, linear->outputs, linear->inputs, 0, 0)
-                                : plain_bytes(linear->matrices[0], planned->format);
-    int part = joined_part(plan->joined, linear);
-    const PackedTensor *tensor = part >= 0
-                                     ? &plan->joined_tensor
-                                     : packed_add(plan, linear->matrices[0].tensor->name, linear->matrices,
-                                                  linear->count, planned->format, planned->matrix_bytes);
-    for (int i = 0, index = int_max(part, 0); i < linear->count; i++, index += tensor->count / linear->count)
-        planned->matrices[i] = (Place){NULL, tensor->offset + (uint64_t)index * tensor->bytes_each};
-    if (planned->format != FORMAT_Q4)
-        return;
-    int tables = 0;
-    while (tables < plan->packed_count && plan->packed[tables].views)
-        tables++;
-    if (tables == plan->packed_count)
-        packed_add(plan, "q4_tables", NULL, 1, FORMAT_Q4, (uint64_t)Q4_TABLES * Q4_LEVELS);
-    planned->scales = NEW_ARRAY(Place, linear->count);
-    for (int i = 0; i < linear->count; i++)
-        planned->scales[i] = (Place){NULL, plan->packed[tables].offset};
-}
-
-const LinearPlan *linear_store(Plan *plan, const Linear *linear, Format format) {
+static LinearPlan *linear_begin(Plan *plan, const Linear *linear, Format format) {
     LinearPlan *planned = part_add(plan, PLANNED_LINEAR, linear, sizeof *planned);
     planned->format = format;
     planned->matrices = NEW_ARRAY(Place, linear->count);
-    if (!plan->copies && !format_is_packed(format))
-        linear_map(plan, linear, planned);
-    else
-        linear_pack(plan, linear, planned);
+    planned->scales =
+        format_is_scaled(format) || format == FORMAT_Q4 ? NEW_ARRAY(Place, linear->count) : NULL;
     planned->first_bias = plan->vector_count;
     for (int i = 0; linear->biases && i < linear->count; i++)
         vector_append(plan, linear->biases[i], false);
     return planned;
+}
+
+static void linear_map(Plan *plan, const Linear *linear, Format format) {
+    LinearPlan *planned = linear_begin(plan, linear, format);
+    planned->output_stride = linear->matrices->stride[0];
+    planned->input_stride = linear->matrices->stride[1];
+    for (int i = 0; i < linear->count; i++) {
+        View matrix = linear->matrices[i];
+        planned->matrices[i] = shard_place(plan, matrix.tensor, matrix.offset);
+        if (!planned->scales)
+            continue;
+        planned->grid = scale_grid_of(matrix);
+        planned->scales[i] =
+            shard_place(plan, matrix.tensor->scales, element_scale_index(matrix.tensor, matrix.offset));
+    }
+    planned->matrix_bytes =
+        plain_bytes(linear->matrices[0], format) +
+        (planned->scales ? scales_extent(planned->grid, linear->outputs, linear->inputs) : 0);
+}
+
+static Place q4_tables_place(Plan *plan) {
+    for (const PackedTensor *tensor = plan->packed; tensor < plan->packed + plan->packed_count; tensor++)
+        if (!tensor->views)
+            return (Place){NULL, tensor->offset};
+    return (Place){NULL, packed_add(plan, (PackedTensor){"q4_tables", NULL, 1, 1, FORMAT_Q4,
+                                                         .bytes_each = (uint64_t)Q4_TABLES * Q4_LEVELS})};
+}
+
+void linears_pack(Plan *plan, const Linear *const *parts, int part_count, Format format) {
+    if (!format_is_packed(format) && format != FORMAT_BF16)
+        format = FORMAT_F32;
+    int count = parts[0]->count;
+    View *views = NEW_ARRAY(View, (size_t)count * (size_t)part_count);
+    LinearPlan **plans = NEW_ARRAY(LinearPlan *, part_count);
+    uint64_t bytes_each = 0;
+    for (int part = 0; part < part_count; part++) {
+        const Linear *linear = parts[part];
+        LinearPlan *planned = plans[part] = linear_begin(plan, linear, format);
+        planned->input_stride = !format_is_packed(format);
+        planned->output_stride = planned->input_stride * linear->inputs;
+        planned->matrix_bytes = matrix_extent(format, linear->outputs, linear->inputs, linear->inputs, 1);
+        bytes_each += planned->matrix_bytes;
+        for (int i = 0; i < count; i++)
+            views[i * part_count + part] = linear->matrices[i];
+    }
+    bytes_each = size_round_up(bytes_each, CACHE_LINE);
+    uint64_t offset = packed_add(plan, (PackedTensor){views->tensor->name, views, count, part_count, format,
+                                                      .bytes_each = bytes_each});
+    Place tables = format == FORMAT_Q4 ? q4_tables_place(plan) : (Place){0};
+    for (int part = 0; part < part_count; offset += plans[part++]->matrix_bytes)
+        for (int i = 0; i < count; i++) {
+            plans[part]->matrices[i] = (Place){NULL, offset + (uint64_t)i * bytes_each};
+            if (format == FORMAT_Q4)
+                plans[part]->scales[i] = tables;
+        }
+}
+
+const LinearPlan *linear_store(Plan *plan, const Linear *linear, Format format) {
+    if (plan->copies || format_is_packed(format))
+        linears_pack(plan, &linear, 1, format);
+    else
+        linear_map(plan, linear, format);
+    return plan_of_linear(plan, linear);
 }
 
 // Panels are stored as plain bytes. A name's number keeps the pieces of a fused tensor apart.

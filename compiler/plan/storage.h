@@ -8,8 +8,8 @@ Format view_format(View view);
 // `format` is a packed one, or else view_format() to keep the precision.
 const LinearPlan *linear_store(Plan *plan, const Linear *linear, Format format);
 
-// Before linear_store: puts each expert's matrices side by side, so that paging reads an expert as one run.
-void experts_join(Plan *plan, const Mlp *experts, Format format);
+// Packs sets of one count with their matrices side by side, so that paging reads an expert as one run.
+void linears_pack(Plan *plan, const Linear *const *parts, int part_count, Format format);
 
 // A matrix becomes one vector for each column. Each returns the bytes that the weight takes.
 uint64_t vector_store(Plan *plan, const View *view, bool plus_one);

@@ -22,6 +22,13 @@ typedef enum {
     FORMAT_Q4,
 } Format;
 
+// Where the scale of each block of an FP8 or MXFP4 matrix lies. A block's sides are 2^shift long.
+typedef struct {
+    Format format; // FORMAT_MXFP4 stands for that format's bare exponents.
+    int output_shift, input_shift;
+    int64_t output_stride, input_stride;
+} ScaleGrid;
+
 // The kinds of activations that matrices multiply. Each has its own tile kernel.
 typedef enum { OPERAND_F32 = 1, OPERAND_BF16 = 2, OPERAND_INT8 = 4 } OperandKind;
 
@@ -95,6 +102,15 @@ FORMAT_RULE int format_bits(Format format) {
                                   : 8 * operand_value_bytes(format_operand(format));
 }
 
+FORMAT_RULE bool format_is_scaled(Format format) {
+    return format == FORMAT_FP8 || format == FORMAT_MXFP4;
+}
+
+FORMAT_RULE int64_t scale_index(ScaleGrid grid, int output, int input) {
+    return (output >> grid.output_shift) * grid.output_stride +
+           (input >> grid.input_shift) * grid.input_stride;
+}
+
 // The next group, with `left` padded inputs to go: whole groups come first, then falling powers of two.
 FORMAT_RULE int group_size(int left) {
     return left >= GROUP ? GROUP : 1 << (31 - __builtin_clz((unsigned)left));
@@ -122,6 +138,11 @@ FORMAT_RULE uint64_t matrix_extent(Format format, int outputs, int inputs, int64
         return (uint64_t)divide_up(outputs, PANEL) * panel_bytes(format, inputs);
     int64_t values = (outputs - 1) * output_stride + (inputs - 1) * input_stride + 1;
     return (uint64_t)(values * format_bits(format) + 7) / 8;
+}
+
+FORMAT_RULE uint64_t scales_extent(ScaleGrid grid, int outputs, int inputs) {
+    uint64_t count = (uint64_t)scale_index(grid, outputs - 1, inputs - 1) + 1;
+    return grid.format == FORMAT_MXFP4 ? count : count * (uint64_t)format_bits(grid.format) / 8;
 }
 
 // A page holds, for each head, its keys as a panel with one output for each position, and then its

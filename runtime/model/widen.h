@@ -41,9 +41,8 @@ INLINE float value_widen(Format format, const uint8_t *values, int64_t index) {
     }
 }
 
-// Scale `index` of a block-scaled format.
+// Scale `index` of a grid in this format.
 INLINE float scale_widen(Format format, const uint8_t *scales, int64_t index) {
-    if (format == FORMAT_MXFP4)
-        return float_from_bits((uint32_t)scales[index] << 23);
-    return format == FORMAT_FP8 ? UNALIGNED(float, scales + 4 * index) : 1;
+    return format == FORMAT_MXFP4 ? float_from_bits((uint32_t)scales[index] << 23)
+                                  : value_widen(format, scales, index);
 }

@@ -22,8 +22,9 @@ INLINE Bits vec_pack_bf16(Vec first, Vec second) {
     return (Bits)_mm512_cvtne2ps_pbh(second, first);
 }
 
-INLINE Vec vec_lookup(Vec table, Bits indices) {
-    return _mm512_permutexvar_ps((__m512i)indices, table);
+// The product moves each nibble to bits 1 to 4 of its half. Bit 0 picks one of two equal halves.
+INLINE Bits pairs_lookup(Bits table, Bytes nibbles) {
+    return (Bits)_mm512_permutexvar_epi16((__m512i)(CONVERT(nibbles, Bits) * 0x2002), (__m512i)table);
 }
 
 INLINE Bits bytes_lookup(const uint8_t *const tables[4], Bits indices) {

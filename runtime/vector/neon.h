@@ -33,10 +33,10 @@ INLINE Vec vec_from_f16(Halves values) {
     return wide.vec;
 }
 
-INLINE Vec vec_lookup(Vec table, Bits indices) {
-    Quarters source = {table}, found = {.bits = (indices & 15) * 0x04040404 + 0x03020100};
+INLINE Bits lanes_lookup(Bits table, Bits indices) {
+    Quarters source = {.bits = table}, found = {.bits = (indices & 15) * 0x04040404 + 0x03020100};
     UNROLLED for (int i = 0; i < 4; i++) found.bytes.val[i] = vqtbl4q_u8(source.bytes, found.bytes.val[i]);
-    return found.vec;
+    return found.bits;
 }
 
 INLINE Bits bytes_lookup(const uint8_t *const tables[4], Bits indices) {

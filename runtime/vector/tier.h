@@ -1,14 +1,14 @@
 // The half of the vector layer that needs instructions of its own, picked by the compiler's flags.
 // Every tier gives the same bits:
 //
-//   vec_fma(a, b, c)            a * b + c, rounded once
-//   vec_from_f16(halves)        widens
-//   vec_pack_bf16(a, b)         the 32 values as bf16, in order
-//   vec_lookup(table, indices)  table[index % 16] in each lane
+//   vec_fma(a, b, c)               a * b + c, rounded once
+//   vec_from_f16(halves)           widens
+//   vec_pack_bf16(a, b)            the 32 values as bf16, in order
+//   pairs_lookup(table, nibbles)   the 32 values as bf16, from a table whose lanes hold one value twice
 //   bytes_lookup(tables, indices)  table[index] in each byte, with one table of 16 for each quarter
-//   dot_bf16(sums, w, x)        adds the products of each lane's two pairs, the odd one first
-//   dot_int8(sums, w, x)        adds the products of each lane's four bytes, stored + 128, and the four
-//   signed x dot_int8_start(x_sum)       where those sums begin, given the sum of all the x to come
+//   dot_bf16(sums, w, x)           adds the products of each lane's two pairs, the odd one first
+//   dot_int8(sums, w, x)           adds the products of each lane's four w, stored + 128, and the four x
+//   dot_int8_start(x_sum)          where those sums begin, given the sum of all the x to come
 //
 // A tile of the matrix kernels has up to TILE_ROWS rows, and keeps TILE_SUMS vectors in registers.
 #pragma once
@@ -39,6 +39,11 @@ INLINE Vec vec_fma(Vec a, Vec b, Vec c) {
 INLINE Bits vec_pack_bf16(Vec first, Vec second) {
     Vec low = (Vec)vec_round_bf16(first), high = (Vec)vec_round_bf16(second);
     return (Bits)vec_evens(low, high) >> 16 | (Bits)vec_odds(low, high);
+}
+
+INLINE Bits pairs_lookup(Bits table, Bytes nibbles) {
+    Bits indices = CONVERT(nibbles, Bits);
+    return (lanes_lookup(table, indices) & 0xFFFF) | (lanes_lookup(table, indices >> 4) & 0xFFFF0000);
 }
 
 INLINE Vec dot_bf16(Vec sums, Bits weights, Bits inputs) {

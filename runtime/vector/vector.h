@@ -28,6 +28,7 @@ typedef int32_t Ints __attribute__((ext_vector_type(16)));
 typedef uint32_t Bits __attribute__((ext_vector_type(16)));
 typedef uint16_t Halves __attribute__((ext_vector_type(16)));
 typedef uint8_t Bytes __attribute__((ext_vector_type(16)));
+typedef int8_t SignedBytes __attribute__((ext_vector_type(16)));
 
 // A cast between vectors keeps the bits; this converts the values.
 #define CONVERT(vector, Type) __builtin_convertvector(vector, Type)
@@ -129,39 +130,4 @@ INLINE Bits vec_round_bf16(Vec value) {
     Bits bits = (Bits)value;
     bits = (bits & 0x7F800000) == 0 ? bits & 0x80000000 : bits;
     return (bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000;
-}
-
-// Transposes the 4 x 4 lanes that each quarter of four vectors holds.
-INLINE void lanes_transpose(Bits *a, Bits *b, Bits *c, Bits *d) {
-#define LOW_LANES 0, 16, 1, 17, 4, 20, 5, 21, 8, 24, 9, 25, 12, 28, 13, 29
-#define HIGH_LANES 2, 18, 3, 19, 6, 22, 7, 23, 10, 26, 11, 27, 14, 30, 15, 31
-    Bits low_ac = __builtin_shufflevector(*a, *c, LOW_LANES),
-         high_ac = __builtin_shufflevector(*a, *c, HIGH_LANES);
-    Bits low_bd = __builtin_shufflevector(*b, *d, LOW_LANES),
-         high_bd = __builtin_shufflevector(*b, *d, HIGH_LANES);
-    *a = __builtin_shufflevector(low_ac, low_bd, LOW_LANES);
-    *b = __builtin_shufflevector(low_ac, low_bd, HIGH_LANES);
-    *c = __builtin_shufflevector(high_ac, high_bd, LOW_LANES);
-    *d = __builtin_shufflevector(high_ac, high_bd, HIGH_LANES);
-}
-
-// Transposes the 4 x 4 quarters of four vectors.
-INLINE void quarters_transpose(Bits *a, Bits *b, Bits *c, Bits *d) {
-#define EVEN_QUARTERS 0, 1, 2, 3, 8, 9, 10, 11, 16, 17, 18, 19, 24, 25, 26, 27
-#define ODD_QUARTERS 4, 5, 6, 7, 12, 13, 14, 15, 20, 21, 22, 23, 28, 29, 30, 31
-    Bits even_ab = __builtin_shufflevector(*a, *b, EVEN_QUARTERS),
-         odd_ab = __builtin_shufflevector(*a, *b, ODD_QUARTERS);
-    Bits even_cd = __builtin_shufflevector(*c, *d, EVEN_QUARTERS),
-         odd_cd = __builtin_shufflevector(*c, *d, ODD_QUARTERS);
-    *a = __builtin_shufflevector(even_ab, even_cd, EVEN_QUARTERS);
-    *b = __builtin_shufflevector(odd_ab, odd_cd, EVEN_QUARTERS);
-    *c = __builtin_shufflevector(even_ab, even_cd, ODD_QUARTERS);
-    *d = __builtin_shufflevector(odd_ab, odd_cd, ODD_QUARTERS);
-}
-
-INLINE void bits_transpose(Bits rows[LANES]) {
-    UNROLLED for (int i = 0; i < LANES; i += 4)
-        lanes_transpose(&rows[i], &rows[i + 1], &rows[i + 2], &rows[i + 3]);
-    UNROLLED for (int i = 0; i < 4; i++)
-        quarters_transpose(&rows[i], &rows[i + 4], &rows[i + 8], &rows[i + 12]);
 }

@@ -8,7 +8,7 @@
 
 enum { MOST_ROWS = 2 * TILE_ROWS + 3, SCALE_SHIFT = 4 };
 
-typedef enum { BY_OUTPUT, BY_INPUT, BY_INPUT_INTERLEAVED, SCATTERED } Order;
+typedef enum { BY_OUTPUT, BY_INPUT, SCATTERED } Order;
 
 typedef struct {
     LinearShape shape;
@@ -46,29 +46,30 @@ static const uint8_t *values_draw(Format format, size_t count) {
 }
 
 static Matrix stored_draw(LinearShape shape, Order order) {
-    int64_t spacing = order == BY_INPUT_INTERLEAVED ? 2 : order == SCATTERED ? 3 : 1;
-    bool by_input = order == BY_INPUT || order == BY_INPUT_INTERLEAVED;
+    int64_t spacing = order == SCATTERED ? 3 : 1;
+    bool by_input = order == BY_INPUT;
     shape.output_stride = by_input ? spacing : spacing * shape.inputs;
     shape.input_stride = by_input ? spacing * shape.outputs : spacing;
-    shape.scale_output_shift = shape.format == FORMAT_MXFP4 ? 0 : SCALE_SHIFT;
-    shape.scale_input_shift = shape.format == FORMAT_MXFP4 ? 5 : SCALE_SHIFT;
-    shape.scale_output_stride = divide_up(shape.inputs, 1 << shape.scale_input_shift);
-    shape.scale_input_stride = 1;
+    static const Format FP8_SCALES[] = {FORMAT_F32, FORMAT_BF16, FORMAT_F16};
+    shape.scales = shape.format == FORMAT_MXFP4
+                       ? (ScaleGrid){FORMAT_MXFP4, 0, 5, shape.inputs / SLAB, 1}
+                       : (ScaleGrid){FP8_SCALES[shape.outputs % 3], SCALE_SHIFT, SCALE_SHIFT,
+                                     divide_up(shape.inputs, 1 << SCALE_SHIFT), 1};
     size_t count = (size_t)shape.outputs * (size_t)shape.inputs;
     uint8_t *exponents = allocate(count, 1);
     for (size_t i = 0; i < count; i++)
         exponents[i] = (uint8_t)(125 + i % 5);
     Matrix matrix = {shape, values_draw(shape.format, count * (size_t)spacing),
-                     shape.format == FORMAT_MXFP4 ? exponents : values_draw(FORMAT_F32, count),
+                     shape.format == FORMAT_MXFP4 ? exponents : values_draw(shape.scales.format, count),
                      NEW_ARRAY(double, count)};
     for (int output = 0; output < shape.outputs; output++)
         for (int input = 0; input < shape.inputs; input++)
             matrix.exact[output * shape.inputs + input] =
                 (double)value_widen(shape.format, matrix.matrix,
                                     output * shape.output_stride + input * shape.input_stride) *
-                scale_widen(shape.format, matrix.scales,
-                            (output >> shape.scale_output_shift) * shape.scale_output_stride +
-                                (input >> shape.scale_input_shift));
+                (format_is_scaled(shape.format) ? scale_widen(shape.scales.format, matrix.scales,
+                                                              scale_index(shape.scales, output, input))
+                                                : 1);
     return matrix;
 }
 
@@ -89,10 +90,11 @@ static Matrix packed_draw(LinearShape shape) {
 }
 
 static Rows multiply(const Matrix *matrix, const uint8_t *const *rows, int count) {
+    static _Alignas(VECTOR_BYTES) uint8_t room[PRODUCT_ROOM_BYTES];
     int stride = rows_stride(matrix->shape.outputs);
     Rows sums = {(float *)aligned_bytes((size_t)count * (size_t)stride * sizeof(float)), stride};
     matrix->shape.multiply(&(Product){&matrix->shape, matrix->matrix, matrix->scales, 0,
-                                      matrix->shape.outputs, rows, count, sums, NULL});
+                                      matrix->shape.outputs, rows, count, sums, NULL, room});
     return sums;
 }
 
@@ -156,8 +158,7 @@ static void stored_formats_are_right_in_any_order(void **unused) {
         format_check(by_input ? multiply_f32_transposed : multiply_f32, FORMAT_F32, order, F32_ERROR);
         format_check(by_input ? multiply_f16_transposed : multiply_f16, FORMAT_F16, order, F32_ERROR);
         format_check(by_input ? multiply_bf16_transposed : multiply_bf16, FORMAT_BF16, order, BF16_ERROR);
-        if (order != BY_INPUT_INTERLEAVED)
-            format_check(by_input ? multiply_fp8_transposed : multiply_fp8, FORMAT_FP8, order, BF16_ERROR);
+        format_check(by_input ? multiply_fp8_transposed : multiply_fp8, FORMAT_FP8, order, BF16_ERROR);
     }
     format_check(multiply_mxfp4, FORMAT_MXFP4, BY_OUTPUT, BF16_ERROR);
 }

@@ -136,11 +136,11 @@ static void views_address_the_right_elements(void **state) {
     (void)state;
     Tensor tensor = {"w", &(Shard){.path = "shard"}, .rank = 2, .shape = {12, 5}, .stride = {5, 1}};
     View experts = view_split(view_of(&tensor), 0, 3);
-    View odd_rows = view_transpose(view_slice(view_select(experts, 0, 2), 0, 1, 2, 2), 0, 1);
-    assert_int_equal(odd_rows.offset, 45);
-    assert_memory_equal(odd_rows.shape, ((int64_t[MAX_RANK]){5, 2}), sizeof odd_rows.shape);
-    assert_memory_equal(odd_rows.stride, ((int64_t[MAX_RANK]){1, 10}), sizeof odd_rows.stride);
-    assert_int_equal(view_elements(odd_rows), 10);
+    View two_rows = view_transpose(view_slice(view_select(experts, 0, 2), 0, 1, 2), 0, 1);
+    assert_int_equal(two_rows.offset, 45);
+    assert_memory_equal(two_rows.shape, ((int64_t[MAX_RANK]){5, 2}), sizeof two_rows.shape);
+    assert_memory_equal(two_rows.stride, ((int64_t[MAX_RANK]){1, 5}), sizeof two_rows.stride);
+    assert_int_equal(view_elements(two_rows), 10);
     assert_memory_equal(view_merge(experts, 0).stride, tensor.stride, sizeof tensor.stride);
     assert_refused(view_merge(view_transpose(experts, 0, 1), 0), "permuted");
 }

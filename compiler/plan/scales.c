@@ -1,0 +1,45 @@
+// Finds the block scales of an FP8 or MXFP4 weight.
+#include "compiler/plan/scales.h"
+
+#include "compiler/plan/storage.h"
+#include "compiler/support/fail.h"
+
+// The kernels take one FP8 scale for each vector of values.
+enum { SMALLEST_FP8_BLOCK = 16 };
+
+Format scales_format(const Tensor *tensor) {
+    return tensor->dtype == DTYPE_MXFP4 ? FORMAT_MXFP4 : view_format(view_of(tensor->scales));
+}
+
+int64_t element_scale_index(const Tensor *tensor, int64_t element) {
+    const int64_t *sizes = tensor->shape + tensor->rank - 2,
+                  *blocks = tensor->scales->shape + tensor->rank - 2;
+    int64_t column = element % sizes[1], row = element / sizes[1] % sizes[0],
+            matrix = element / sizes[1] / sizes[0];
+    return (matrix * blocks[0] + row / tensor->block_rows) * blocks[1] + column / tensor->block_columns;
+}
+
+static bool fp8_side_suits(int side) {
+    return side >= SMALLEST_FP8_BLOCK && __builtin_popcount((unsigned)side) == 1;
+}
+
+// The kernels find a scale by shifting the matrix's own coordinates, so a view must start where a block does.
+ScaleGrid scale_grid_of(View matrix) {
+    const Tensor *tensor = matrix.tensor;
+    int64_t columns = tensor->shape[tensor->rank - 1],
+            row_in_block = matrix.offset / columns % tensor->shape[tensor->rank - 2] % tensor->block_rows;
+    bool transposed = matrix.stride[1] != 1;
+    bool suits = tensor->dtype == DTYPE_MXFP4
+                     ? !transposed
+                     : fp8_side_suits(tensor->block_rows) && fp8_side_suits(tensor->block_columns);
+    bool aligned = !row_in_block || row_in_block + matrix.shape[transposed] <= tensor->block_rows;
+    if (!suits || !aligned || matrix.offset % columns || matrix.stride[transposed] != columns)
+        fail("%s: %s has scale blocks of %d x %d that do not line up with its use; add --quant q8 or --quant "
+             "bf16 to repack it",
+             tensor->shard->path, tensor->name, tensor->block_rows, tensor->block_columns);
+    int row_shift = __builtin_ctz((unsigned)tensor->block_rows),
+        column_shift = __builtin_ctz((unsigned)tensor->block_columns);
+    int64_t row_stride = tensor->scales->shape[tensor->rank - 1];
+    return transposed ? (ScaleGrid){scales_format(tensor), column_shift, row_shift, 1, row_stride}
+                      : (ScaleGrid){scales_format(tensor), row_shift, column_shift, row_stride, 1};
+}

@@ -1,0 +1,13 @@
+// Finds the block scales of an FP8 or MXFP4 weight.
+#pragma once
+
+#include "compiler/checkpoint/view.h"
+#include "runtime/model/format.h"
+
+Format scales_format(const Tensor *tensor);
+
+// Which of the tensor's scales belongs to an element.
+int64_t element_scale_index(const Tensor *tensor, int64_t element);
+
+// For kernels that read the matrix in place, from its first element's scale on. Fails if they cannot.
+ScaleGrid scale_grid_of(View matrix);
