@@ -1,6 +1,7 @@
 // Opens what the user named: a folder, a model in the Hugging Face cache, or an index file.
 #include "compiler/checkpoint/checkpoint.h"
 
+#include "compiler/checkpoint/formats.h"
 #include "compiler/checkpoint/hub.h"
 #include "compiler/checkpoint/packing.h"
 #include "compiler/checkpoint/settings.h"
@@ -15,8 +16,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MAX_CONFIG_BYTES = 16 << 20 };
-
 static void folder_find_by_name(Checkpoint *checkpoint, const char *name, int path_error) {
     checkpoint->folder = hub_find(name, &checkpoint->hub_revision);
     checkpoint->hub_name = text_format("%.*s", (int)strcspn(name, "@"), name);
@@ -29,25 +28,17 @@ static void folder_find_by_name(Checkpoint *checkpoint, const char *name, int pa
 }
 
 static void config_read(Checkpoint *checkpoint) {
-    const char *path = checkpoint->config_path = text_format("%s/config.json", checkpoint->folder);
-    if (!file_exists(path) && file_exists(text_format("%s/adapter_config.json", checkpoint->folder)))
-        fail("%s: holds an adapter and no config.json; merge it into its base model first",
-             checkpoint->folder);
-    if (!file_exists(path) && file_exists(text_format("%s/snapshots", checkpoint->folder)))
-        fail("%s: has no config.json; give the model's name, or one of the folders in snapshots/",
-             checkpoint->folder);
-    if (!file_exists(path))
-        fail("%s: has no config.json, so it is not a checkpoint folder", checkpoint->folder);
-    size_t length;
-    const char *text = file_read(path, MAX_CONFIG_BYTES, &length);
-    checkpoint->config = json_parse(path, text, length);
-    if (!cJSON_IsObject(checkpoint->config))
-        fail("%s: is not a JSON object", path);
+    const char *folder = checkpoint->folder;
+    checkpoint->config_path = text_format("%s/config.json", folder);
+    if (!file_exists(checkpoint->config_path)) {
+        format_refuse_folder(folder);
+        fail("%s: has no config.json, so it is not a checkpoint folder", folder);
+    }
+    checkpoint->config = json_read_object(checkpoint->config_path, MAX_CONFIG_BYTES, MAX_CONFIG_VALUES);
 }
 
 static void index_open(Checkpoint *checkpoint, const char *path) {
-    if (text_ends_with(path, ".gguf"))
-        fail("%s: GGUF is not supported; give the folder or name of the original checkpoint", path);
+    format_refuse_file(path);
     if (!text_ends_with(path, ".json") || text_ends_with(path, "config.json"))
         fail("%s: is a file; give the folder that holds config.json and the weights", path);
     checkpoint->names_only = true;
@@ -78,5 +69,8 @@ Checkpoint *checkpoint_open(const char *model, const char *const *settings, int 
     }
     packing_check_config(checkpoint);
     shards_read(checkpoint);
+    if (file_exists(text_format("%s/adapter_config.json", checkpoint->folder)))
+        warn_user("%s: its adapter is not applied; to use it, merge it into the weights first",
+                  checkpoint->folder);
     return checkpoint;
 }

@@ -6,7 +6,14 @@
 #include "compiler/support/memory.h"
 #include "compiler/support/text.h"
 
-typedef enum { MAKES_NOTHING, MAKES_DICT, MAKES_FIRST_ARGUMENT, MAKES_TENSOR, MAKES_TYPED_TENSOR } Product;
+typedef enum {
+    MAKES_NOTHING,
+    MAKES_DICT,
+    MAKES_FIRST_ARGUMENT,
+    MAKES_TENSOR,
+    MAKES_TYPED_TENSOR,
+    MAKES_WRAPPED_TENSOR
+} Product;
 
 typedef struct Global {
     const char *name;
@@ -21,6 +28,8 @@ static const Global globals[] = {
     {"torch._utils._rebuild_tensor_v3", MAKES_TYPED_TENSOR, NULL},
     {"torch._utils._rebuild_parameter", MAKES_FIRST_ARGUMENT, NULL},
     {"torch._utils._rebuild_parameter_with_state", MAKES_FIRST_ARGUMENT, NULL},
+    {"torch._tensor._rebuild_from_type_v2", MAKES_WRAPPED_TENSOR, NULL},
+    {"torch.Tensor", MAKES_NOTHING, NULL},
     {"torch.Size", MAKES_FIRST_ARGUMENT, NULL},
     {"torch.FloatStorage", .stored_as = "F32"},
     {"torch.BFloat16Storage", .stored_as = "BF16"},
@@ -32,7 +41,14 @@ static const Global globals[] = {
     {"torch.CharStorage", .stored_as = "I8"},
     {"torch.ByteStorage", .stored_as = "U8"},
     {"torch.BoolStorage", .stored_as = "BOOL"},
+    {"torch.ComplexFloatStorage", .stored_as = "C64"},
     {"torch.storage.UntypedStorage", .stored_as = "U8"},
+    {"torch.uint16", .stored_as = "U16"},
+    {"torch.uint32", .stored_as = "U32"},
+    {"torch.uint64", .stored_as = "U64"},
+    {"torch.float8_e4m3fnuz", .stored_as = "F8_E4M3FNUZ"},
+    {"torch.float8_e5m2fnuz", .stored_as = "F8_E5M2FNUZ"},
+    {"torch.float8_e8m0fnu", .stored_as = "F8_E8M0"},
     {"torch.float8_e4m3fn", .stored_as = "F8_E4M3"},
     {"torch.float8_e5m2", .stored_as = "F8_E5M2"},
 };
@@ -40,6 +56,9 @@ static const Global globals[] = {
 // A storage's persistent id is ("storage", class, key, device, elements).
 enum { ID_CLASS = 1, ID_KEY, ID_FIELDS = 5 };
 enum { ARGUMENT_STORAGE, ARGUMENT_OFFSET, ARGUMENT_SHAPE, ARGUMENT_STRIDES, ARGUMENT_DTYPE = 6 };
+
+// A tensor with attributes of its own, as trainers leave them, is (function, class, arguments, attributes).
+enum { WRAPPED_FUNCTION = 0, WRAPPED_ARGUMENTS = 2 };
 
 void pickle_fail(const char *source, const char *cause) {
     fail("%s: its pickle is corrupt (%s); download it again", source, cause);
@@ -113,6 +132,10 @@ Object object_call(const char *source, const Object *function, const Object *arg
     Product product = function->kind == OBJECT_GLOBAL && arguments->kind == OBJECT_TUPLE
                           ? function->global->product
                           : MAKES_NOTHING;
+    if (product == MAKES_WRAPPED_TENSOR) {
+        product = tuple_item(source, arguments, WRAPPED_FUNCTION, OBJECT_GLOBAL)->global->product;
+        arguments = tuple_item(source, arguments, WRAPPED_ARGUMENTS, OBJECT_TUPLE);
+    }
     if (product == MAKES_TENSOR || product == MAKES_TYPED_TENSOR)
         return tensor_rebuild(source, arguments, product == MAKES_TYPED_TENSOR);
     if (product == MAKES_DICT && arguments->count == 0)

@@ -11,6 +11,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+// An entry, its dtype, its shape and its data_offsets with their items.
+enum { MAX_ENTRY_VALUES = 4 + MAX_RANK + 2, MAX_METADATA_VALUES = 1000000 };
+
 // Where a tensor lies in the data that follows the header.
 typedef struct {
     const char *name;
@@ -73,16 +76,16 @@ static void spans_check(const Shard *shard, Span *spans, int count) {
 }
 
 void safetensors_parse(Checkpoint *checkpoint, const Shard *shard, const char *header) {
-    // Parsed JSON takes many times the memory of its text, so count before parsing.
-    int objects = 0;
-    for (uint64_t i = 0; i < shard->header_bytes; i++)
-        objects += header[i] == '{';
-    if (objects > MAX_TENSORS + 2)
+    JsonSize size = json_measure(header, shard->header_bytes);
+    if (checkpoint->tensor_count + size.outer_values > MAX_TENSORS + 1)
         fail("%s: has more tensors than the limit of %d", shard->path, MAX_TENSORS);
+    if (size.values > size.outer_values * MAX_ENTRY_VALUES + MAX_METADATA_VALUES)
+        fail("%s: its header holds more values than the limit of %d, beyond %d for each tensor", shard->path,
+             MAX_METADATA_VALUES, MAX_ENTRY_VALUES);
     const cJSON *root = json_parse(shard->path, header, shard->header_bytes), *entry;
     if (!cJSON_IsObject(root))
         fail("%s: its header is not a JSON object", shard->path);
-    Span *spans = NEW_ARRAY(Span, objects);
+    Span *spans = NEW_ARRAY(Span, size.outer_values);
     int count = 0;
     cJSON_ArrayForEach (entry, root)
         if (!text_equals(entry->string, "__metadata__"))

@@ -35,7 +35,7 @@ bool setting_apply(cJSON *config, const char *setting) {
         const char *key = strsep(&path, ".");
         if (!value || !*key)
             fail("--set %s: expected KEY=VALUE, as in --set rope_theta=10000", setting);
-        known = cJSON_GetObjectItemCaseSensitive(object, key);
+        known = json_member_or_null(object, key);
         cJSON *member = (cJSON *)json_member(object, key);
         if (path && member && !cJSON_IsObject(member))
             fail("--set %s: %s is not an object, so give its whole value", setting, key);

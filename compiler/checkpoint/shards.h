@@ -8,6 +8,3 @@ void shards_read(Checkpoint *checkpoint);
 
 // Fills in only the names of its tensors.
 void shards_read_names(Checkpoint *checkpoint, const char *index_path);
-
-// By name. Fails if there are none, or if a name is there twice.
-void tensors_sort(Checkpoint *checkpoint);

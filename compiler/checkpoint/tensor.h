@@ -14,6 +14,9 @@ int64_t tensor_make_contiguous(Tensor *tensor);
 
 void tensor_append(Checkpoint *checkpoint, Tensor tensor);
 
+// By name. Fails if there are none, or if a name is there twice.
+void tensors_sort(Checkpoint *checkpoint);
+
 // Whether two tensors look like copies, going by their layout and a sample from each end and the middle.
 bool tensor_is_copy(const Tensor *tensor, const Tensor *other);
 

@@ -107,7 +107,8 @@ static const Member *member_find(const Archive *archive, const char *name) {
 }
 
 void torch_archive_read(Checkpoint *checkpoint, Shard *shard) {
-    if (*shard_read(shard, 0, 1) == '\x80')
+    const char *start = shard_read(shard, 0, 2); // A pickle opens with its protocol.
+    if (start[0] == '\x80' && start[1] >= 2 && start[1] <= 5)
         fail("%s: is a bare pickle, as PyTorch wrote before version 1.6; nothing in it was run. Convert it "
              "to safetensors",
              shard->path);

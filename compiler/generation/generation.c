@@ -11,10 +11,8 @@
 #include <float.h>
 #include <limits.h>
 
-enum {
-    SAMPLING_TOP_K = 50,
-    IDS_PER_LINE = 12
-}; // transformers samples from the top 50 unless told otherwise.
+enum { DEFAULT_TOP_K = 50 }; // As in transformers.
+enum { IDS_PER_LINE = 12 };
 
 typedef struct {
     int *ids;
@@ -50,7 +48,7 @@ static double number_read(Settings settings, const char *key, double absent, dou
 
 // Some checkpoints turn top-k off with -1.
 static int top_k_read(Settings settings) {
-    int top_k = (int)number_read(settings, "top_k", SAMPLING_TOP_K, -1, INT_MAX);
+    int top_k = (int)number_read(settings, "top_k", DEFAULT_TOP_K, -1, INT_MAX);
     return top_k < 0 ? 0 : top_k;
 }
 
@@ -91,6 +89,11 @@ static void unapplied_warn(Settings settings) {
         {"sequence_bias", 0},
         {"begin_suppress_tokens", 0},
         {"stop_strings", 0},
+        {"forced_eos_token_id", -1},
+        {"top_h", 0},
+        {"encoder_repetition_penalty", 1},
+        {"encoder_no_repeat_ngram_size", 0},
+        {"exponential_decay_length_penalty", 0},
     };
     for (int i = 0; i < LENGTH_OF(unapplied); i++) {
         const cJSON *value = setting_find(settings, unapplied[i].key);
@@ -158,14 +161,19 @@ static TokenList decoder_start_read(const Settings files[2], const Stack *decode
     return list;
 }
 
-Generation *generation_read(const Checkpoint *checkpoint, const Graph *graph, const Tokenizer *tokenizer) {
-    Settings config = {checkpoint->config_path, checkpoint->config}, own = config;
+// generation_config.json with --set applied, or else the config.
+static Settings own_settings_read(const Checkpoint *checkpoint) {
     const char *path = text_format("%s/generation_config.json", checkpoint->folder);
-    if (file_exists(path)) {
-        own = (Settings){path, json_read(path)};
-        if (!cJSON_IsObject(own.json))
-            fail("%s must hold a JSON object", path);
-    }
+    if (!file_exists(path))
+        return (Settings){checkpoint->config_path, checkpoint->config};
+    cJSON *own = json_read_object(path, MAX_CONFIG_BYTES, MAX_CONFIG_VALUES), *setting;
+    cJSON_ArrayForEach (setting, checkpoint->settings)
+        cJSON_AddItemReferenceToObject(own, setting->string, setting); // The last of equal keys counts.
+    return (Settings){path, own};
+}
+
+Generation *generation_read(const Checkpoint *checkpoint, const Graph *graph, const Tokenizer *tokenizer) {
+    Settings config = {checkpoint->config_path, checkpoint->config}, own = own_settings_read(checkpoint);
     Generation *generation = NEW(Generation);
     sampling_read(generation, own);
     unapplied_warn(own);

@@ -7,7 +7,7 @@
 
 #include <sleef.h>
 
-enum { MAX_HEAD_DIM = 4096, MAX_HEADS = 4096 };
+enum { MAX_HEAD_DIM = 1024, MAX_HEADS = 4096 };
 
 // Both of latent attention's norms have this whatever the config says.
 static const double latent_epsilon = 1e-6;

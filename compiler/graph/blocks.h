@@ -17,5 +17,5 @@ void delta_rule_read(const Reader *reader, Node scope, Block *block);
 
 void feed_forward_read(const Reader *reader, Node layer, Block *block);
 
-// Also takes the bias that `block` adds after mixing. `experts` is how many are stored, or 0 if not known.
+// Also takes the bias that `block` adds after mixing. With `experts` 0, the config or the router tells.
 Router router_read(const Reader *reader, Node scope, int experts, Block *block);

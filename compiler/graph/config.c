@@ -39,25 +39,48 @@ Config config_open(const Checkpoint *checkpoint, const Family *family, bool borr
 static const cJSON *member_find(const cJSON *object, Key key) {
     const cJSON *null = NULL;
     for (const char *const *spelling = key_info(key)->spellings; *spelling; spelling++) {
-        const cJSON *member = cJSON_GetObjectItemCaseSensitive(object, *spelling);
-        if (member && json_member(object, *spelling))
-            return json_member(object, *spelling);
-        null = cJSON_IsNull(member) ? member : null;
+        const cJSON *member = json_member_or_null(object, *spelling);
+        if (member && !cJSON_IsNull(member))
+            return member;
+        null = member ? member : null;
     }
     return null;
 }
 
-static Found find(const Config *config, Key key) {
+// Outside the RoPE parameters.
+static bool file_has(const Config *config, Key key) {
+    for (const ConfigScope *scope = config->scopes; scope < config->scopes + config->scope_count; scope++)
+        if (scope->origin == FROM_FILE && !scope->is_rope && member_find(scope->object, key))
+            return true;
+    return false;
+}
+
+static bool is_only_in_rope(Key key) {
+    return key >= KEY_ROPE_TYPE && key <= KEY_ROPE_INERT;
+}
+
+static bool scope_counts(const Config *config, const ConfigScope *scope, Key key, bool listed) {
+    if (is_only_in_rope(key))
+        return scope->is_rope;
+    if (scope->origin != FROM_FILE)
+        return true;
+    if (key == KEY_ROPE_ORIGINAL_CONTEXT && scope->is_rope) // transformers lets this outer key win.
+        return !file_has(config, key);
     KeyReading reading = key_info(key)->reading;
-    bool reads_file = reading == READ_ALWAYS || (reading == READ_IF_LISTED && config->borrowed) ||
-                      member_find(config->defaults, key);
-    bool only_in_rope = key >= KEY_ROPE_TYPE && key <= KEY_ROPE_INERT;
+    return listed || reading == READ_ALWAYS || (reading == READ_IF_LISTED && config->borrowed);
+}
+
+static Found find(const Config *config, Key key) {
+    const cJSON *listed = member_find(config->defaults, key);
     for (const ConfigScope *scope = config->scopes; scope < config->scopes + config->scope_count; scope++) {
-        if ((scope->origin == FROM_FILE && !reads_file) || (only_in_rope && !scope->is_rope))
+        if (!scope_counts(config, scope, key, listed))
             continue;
+        // Where spellings disagree, the reference reads the one that its family's row has.
+        const cJSON *value = listed ? json_member(scope->object, listed->string) : NULL;
+        value = value ? value : member_find(scope->object, key);
         // Null turns an option off, and leaves anything else to its default unless the row fixes it.
-        bool null_counts = reading != READ_ALWAYS || key == KEY_ROPE || scope->origin == FROM_FIXED;
-        const cJSON *value = member_find(scope->object, key);
+        bool null_counts =
+            key_info(key)->reading != READ_ALWAYS || key == KEY_ROPE || scope->origin == FROM_FIXED;
         if (value && (!cJSON_IsNull(value) || null_counts))
             return (Found){value, scope};
     }
@@ -78,7 +101,7 @@ void config_refuse(const Config *config, Key key, const char *cause) {
     const char *spelling = key_info(key)->spellings[0];
     if (found.value && !cJSON_IsNull(found.value))
         refuse(config, found, cause);
-    if (key >= KEY_ROPE_TYPE && key <= KEY_ROPE_INERT)
+    if (is_only_in_rope(key))
         spelling = text_format("%s.%s", key_info(KEY_ROPE)->spellings[0], spelling);
     fail("%s: %s is missing: %s; supply it with --set %s=VALUE", config->source, spelling, cause, spelling);
 }
@@ -217,11 +240,8 @@ void config_check_options(const Config *config) {
 
 int config_distance(const Config *config) {
     int distance = 0;
-    for (Key key = 0; key < KEY_COUNT; key++) {
-        bool in_file = false;
-        for (int i = 0; i < config->scope_count; i++)
-            in_file |= config->scopes[i].origin == FROM_FILE && member_find(config->scopes[i].object, key);
-        distance += key_info(key)->reading != READ_ALWAYS && in_file != !!member_find(config->defaults, key);
-    }
+    for (Key key = 0; key < KEY_COUNT; key++)
+        distance += key_info(key)->reading != READ_ALWAYS &&
+                    file_has(config, key) != (member_find(config->defaults, key) != NULL);
     return distance;
 }

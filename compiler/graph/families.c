@@ -37,7 +37,7 @@ static const Family rows[] = {
 
     {.model_type = "jetmoe",
      .defaults = "rms_norm_eps=1e-6 rope_theta=1e4 max_position_embeddings=4096 tie_word_embeddings=true "
-                 "num_experts_per_tok=2",
+                 "activation_function=silu num_experts_per_tok=2",
      .fixed = "norm_topk_prob=true",
      .layer_epsilon = 1e-6,
      .mixed_bias = true},
@@ -107,7 +107,7 @@ static const Family rows[] = {
 
     {.model_type = "lfm2_moe",
      .defaults =
-         "norm_eps=1e-5 rope_theta=1e6 max_position_embeddings=128000 tie_word_embeddings=true "
+         "norm_eps=1e-5 rope_theta=1e6 max_position_embeddings=128000 tie_embedding=true "
          "layer_types=null conv_bias=false num_dense_layers=null num_experts_per_tok=4 norm_topk_prob=true "
          "routed_scaling_factor=1 use_expert_bias=true moe_intermediate_size=1792",
      .fixed = "hidden_act=silu use_qk_norm=true scoring_func=sigmoid",

@@ -116,6 +116,11 @@ static Mlp experts_take(const Reader *reader, Node bank, int count) {
     if (!one_by_one)
         return mlp_take(reader, storage);
 
+    if (reader->sampling) {
+        Mlp first = mlp_take(reader, storage);
+        scope_skip(reader, bank);
+        return first;
+    }
     Mlp experts = {0};
     for (int i = 0; i < count; i++) {
         storage.scope = node_item(bank, i);
@@ -177,7 +182,8 @@ void feed_forward_read(const Reader *reader, Node layer, Block *block) {
     }
 
     block->kind = BLOCK_EXPERTS;
-    branches->router = router_read(reader, routed, node_item_count(bank), block);
+    branches->router =
+        router_read(reader, routed, reader->config.names_only ? node_item_count(bank) : 0, block);
     branches->experts = experts_take(reader, node_exists(bank) ? bank : mlp, branches->router.logits.outputs);
     if (side_by_side)
         side_branch_take(reader, layer, mlp, branches);

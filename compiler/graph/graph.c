@@ -47,9 +47,12 @@ static bool family_fits(const Reader *reader) {
         fail_trap(outer);
         return false;
     }
-    bool fits = graph_read(reader)->unused_count == 0;
+    model_read(*reader);
     fail_trap(outer);
-    return fits;
+    for (int i = 0; i < reader->checkpoint->tensor_count; i++)
+        if (reader->ledger->uses[i] == TENSOR_UNUSED)
+            return false;
+    return true;
 }
 
 // Among the families that give every tensor a role, the one that has its parts and reads its config's keys.
@@ -58,6 +61,7 @@ static const Family *family_nearest(const Checkpoint *checkpoint) {
     int64_t least = INT64_MAX;
     for (const Family *family = families(); family->model_type; family++) {
         Reader reader = reader_open(checkpoint, family, true);
+        reader.sampling = true;
         Config decoder = config_enter(&reader.config, KEY_DECODER_CONFIG);
         int64_t distance = config_distance(&decoder);
         if (distance >= least || !family_fits(&reader))
@@ -68,7 +72,10 @@ static const Family *family_nearest(const Checkpoint *checkpoint) {
             nearest = family;
         }
     }
-    return nearest;
+    if (!nearest)
+        return NULL;
+    Reader whole = reader_open(checkpoint, nearest, true);
+    return family_fits(&whole) ? nearest : NULL;
 }
 
 static const char *family_list(void) {
@@ -82,8 +89,10 @@ static const Family *family_choose(const Checkpoint *checkpoint, const char *mod
     const Family *family = family_find(like ? like : model_type);
     if (like && !family)
         fail("--like %s: is not a known family; they are %s", like, family_list());
-    if (family || checkpoint->names_only)
-        return checkpoint->names_only ? &unknown_family : family;
+    if (checkpoint->names_only)
+        return &unknown_family;
+    if (family)
+        return family;
     const char *fault =
         model_type ? text_format("model_type %s is not a known family", model_type) : "model_type is missing";
     const Family *nearest = family_nearest(checkpoint);
@@ -97,27 +106,20 @@ static const Family *family_choose(const Checkpoint *checkpoint, const char *mod
 }
 
 // Other stages read these, and the ids of special tokens.
-static const char *const keys_read_elsewhere[] = {"model_type",
-                                                  "transformers_weights",
-                                                  "weight_block_size",
-                                                  "delay_pattern",
-                                                  "do_sample",
-                                                  "temperature",
-                                                  "top_k",
-                                                  "top_p",
-                                                  "min_p",
-                                                  "repetition_penalty",
-                                                  "guidance_scale"};
+static bool is_read_elsewhere(const char *key) {
+    static const char keys[] =
+        " model_type architectures transformers_weights weight_block_size delay_pattern "
+        "do_sample temperature top_k top_p min_p repetition_penalty guidance_scale "
+        "max_length max_new_tokens ";
+    return strstr(keys, text_format(" %s ", key)) || text_ends_with(key, "_token_id");
+}
 
 static void settings_check(const Checkpoint *checkpoint) {
     for (int i = 0; i < checkpoint->added_count; i++) {
         const char *setting = checkpoint->added_settings[i];
         const char *path = text_format(".%.*s", (int)strcspn(setting, "="), setting),
                    *key = strrchr(path, '.') + 1;
-        bool known = key_is_spelled(key, 0, KEY_COUNT - 1) || text_ends_with(key, "_token_id");
-        for (int other = 0; other < LENGTH_OF(keys_read_elsewhere); other++)
-            known |= text_equals(key, keys_read_elsewhere[other]);
-        if (!known)
+        if (!key_is_spelled(key, 0, KEY_COUNT - 1) && !is_read_elsewhere(key))
             warn_user("--set %s: neither config.json nor any family has the key %s; check its spelling",
                       setting, key);
     }
@@ -131,8 +133,8 @@ Graph *graph_survey(const Checkpoint *checkpoint, const char *like) {
     Graph *graph = graph_read(&reader);
     const cJSON *architectures = json_member(checkpoint->config, "architectures");
     const char *architecture = cJSON_GetStringValue(cJSON_GetArrayItem(architectures, 0));
-    graph->model_type = model_type ? model_type : family->model_type;
-    graph->architecture = architecture ? architecture : graph->model_type;
+    graph->model_type = model_type ? text_for_comment(model_type) : family->model_type;
+    graph->architecture = architecture ? text_for_comment(architecture) : graph->model_type;
     return graph;
 }
 

@@ -183,7 +183,7 @@ typedef struct {
 } PromptFormat;
 
 typedef struct {
-    const char *model_type, *architecture;
+    const char *model_type, *architecture; // Printable ASCII, whatever config.json holds.
     Stack *stacks; // In running order: an encoder, if there is one, and then the decoder.
     int stack_count;
     Head head;

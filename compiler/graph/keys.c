@@ -22,7 +22,7 @@ static const KeyInfo keys[KEY_COUNT] = {
     [KEY_RESIDUAL_SCALE] = {{"residual_multiplier"}, .reading = READ_IF_LISTED},
     [KEY_SPOUT_WIDTH] = {{"d_spout"}, READ_IF_LISTED, .may_be_zero = true},
 
-    [KEY_TIED_HEAD] = {.spellings = {"tie_embedding", "tie_word_embeddings"}},
+    [KEY_TIED_HEAD] = {.spellings = {"tie_word_embeddings", "tie_embedding"}},
     [KEY_SCALED_HEAD] = {{"scale_decoder_outputs"}, .reading = READ_IF_LISTED},
     [KEY_LOGIT_DIVISOR] = {{"logits_scaling"}, .reading = READ_IF_LISTED},
     [KEY_LOGIT_SOFTCAP] = {{"final_logit_softcapping"}, .reading = READ_IF_LISTED},
@@ -80,7 +80,7 @@ static const KeyInfo keys[KEY_COUNT] = {
     [KEY_DELTA_KEY_DIM] = {.spellings = {"linear_key_head_dim"}},
     [KEY_DELTA_VALUE_DIM] = {.spellings = {"linear_value_head_dim"}},
 
-    [KEY_ACTIVATION] = {.spellings = {"hidden_activation", "hidden_act", "activation_function",
+    [KEY_ACTIVATION] = {.spellings = {"hidden_act", "hidden_activation", "activation_function",
                                       "dense_act_fn", "feed_forward_proj"}},
     [KEY_SWIGLU_ALPHA] = {{"swiglu_alpha"}, .reading = READ_IF_LISTED},
     [KEY_SWIGLU_LIMIT] = {{"swiglu_limit"}, .reading = READ_IF_LISTED},

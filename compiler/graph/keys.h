@@ -114,7 +114,8 @@ typedef enum {
 enum { MAX_KEY_SPELLINGS = 6 };
 
 typedef struct {
-    const char *spellings[MAX_KEY_SPELLINGS + 1]; // Ending with NULL. The first that is present counts.
+    const char
+        *spellings[MAX_KEY_SPELLINGS + 1]; // Ending with NULL. The row's own counts, or else the first.
     KeyReading reading;
     bool may_be_zero;
 } KeyInfo;

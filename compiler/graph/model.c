@@ -111,15 +111,15 @@ static Spout spout_read(const Reader *reader, Node body, const Stack *decoder) {
 }
 
 static void extras_skip(const Reader *reader) {
-    const Checkpoint *checkpoint = reader->checkpoint;
-    Node root = node_root(checkpoint), model = node_child(root, "model");
+    Node root = node_root(reader->checkpoint), model = node_child(root, "model");
     for (const char *const *spelling = role_spellings(ROLE_NOT_FOR_TEXT); *spelling; spelling++) {
         scope_skip(reader, node_child(root, *spelling));
         scope_skip(reader, node_child(model, *spelling));
     }
-    for (const Tensor *tensor = root.below; tensor < root.below + root.below_count; tensor++)
-        if (role_is_buffer(tensor->name) || view_elements(view_of(tensor)) == 0)
-            tensor_skip(reader, tensor);
+    for (int i = 0; i < root.below_count; i++)
+        if (reader->ledger->uses[i] == TENSOR_UNUSED &&
+            (role_is_buffer(root.below[i].name) || view_elements(view_of(&root.below[i])) == 0))
+            tensor_skip(reader, &root.below[i]);
 }
 
 Graph *model_read(Reader reader) {

@@ -13,17 +13,18 @@ bool node_exists(Node node) {
     return node.self || node.below_count;
 }
 
-static const char *name_within(Node node, int index) {
-    return node.below[index].name + strlen(node.name) + (*node.name != '\0');
+// Where the names below a node go on after its own.
+static size_t prefix_length(Node node) {
+    return strlen(node.name) + (*node.name != '\0');
 }
 
 // The first tensor that does not sort before `path` followed by `next`.
 static int lower_bound(Node node, const char *path, unsigned char next) {
-    size_t length = strlen(path);
+    size_t prefix = prefix_length(node), length = strlen(path);
     int low = 0, high = node.below_count;
     while (low < high) {
         int middle = low + (high - low) / 2;
-        const char *name = name_within(node, middle);
+        const char *name = node.below[middle].name + prefix;
         int order = strncmp(name, path, length);
         if (order < 0 || (order == 0 && (unsigned char)name[length] < next))
             low = middle + 1;
@@ -38,20 +39,25 @@ const char *node_child_name(Node node, const char *path) {
 }
 
 Node node_child(Node node, const char *path) {
-    Node child = {0};
-    int exact = lower_bound(node, path, '\0'), first = lower_bound(node, path, '.');
+    Node child = {.name = ""};
+    int exact = lower_bound(node, path, '\0');
+    const char *nearest = exact < node.below_count ? node.below[exact].name + prefix_length(node) : NULL;
+    if (!nearest || !text_starts_with(nearest, path))
+        return child;
+    if (text_equals(nearest, path))
+        child.self = &node.below[exact];
+    int first = lower_bound(node, path, '.');
     child.below_count = lower_bound(node, path, '.' + 1) - first;
     if (child.below_count)
         child.below = &node.below[first];
-    if (exact < node.below_count && text_equals(name_within(node, exact), path))
-        child.self = &node.below[exact];
     child.name = child.self ? child.self->name : child.below ? node_child_name(node, path) : "";
     return child;
 }
 
 Node node_item(Node node, int index) {
     const char *prefix =
-        node.below_count && text_starts_with(name_within(node, 0), "expert_") ? "expert_" : "";
+        node.below_count && text_starts_with(node.below->name + prefix_length(node), "expert_") ? "expert_"
+                                                                                                : "";
     const char *path = text_format("%s%d", prefix, index);
     Node item = node_child(node, path);
     if (!node_exists(item))

@@ -43,6 +43,8 @@ static const char *after_alike(const char *name, const char *start) {
 }
 
 const char *weight_name_guess(const Reader *reader, Node scope, Role role) {
+    if (reader->sampling) // Its errors are never shown.
+        return NULL;
     const Node root = node_root(reader->checkpoint);
     for (const char *const *spelling = role_spellings(role); *spelling; spelling++) {
         Node taken = node_child(scope, *spelling);

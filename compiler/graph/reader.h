@@ -20,6 +20,7 @@ typedef struct {
     Ledger *ledger;
     Config config;
     int hidden;
+    bool sampling; // One expert stands for all, which is enough to compare families.
 } Reader;
 
 typedef struct {

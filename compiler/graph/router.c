@@ -25,7 +25,7 @@ static void groups_read(const Config *config, Router *router) {
 
 Router router_read(const Reader *reader, Node scope, int experts, Block *block) {
     const Config *config = &reader->config;
-    if (!experts || !config->names_only)
+    if (!experts)
         experts = size_read(reader, KEY_EXPERTS, scope, ROLE_ROUTER, 0);
     if (experts > MAX_EXPERTS)
         config_refuse(config, KEY_EXPERTS, text_format("the limit is %d", MAX_EXPERTS));

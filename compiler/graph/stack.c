@@ -78,9 +78,12 @@ static void mixer_read(const Reader *reader, Node scope, const Stack *stack, Lay
 
 // The names tell which layers have experts. Where the config tells too, the two must agree.
 static void sparsity_check(const Config *config, const Layer *layer, int index) {
-    const cJSON *number;
+    const cJSON *dense_layers = config_value(config, KEY_DENSE_LAYERS), *number;
+    if (dense_layers && (!cJSON_IsArray(dense_layers) || cJSON_GetArraySize(dense_layers) > MAX_LAYERS))
+        config_refuse(config, KEY_DENSE_LAYERS,
+                      text_format("expected a list of at most %d layers", MAX_LAYERS));
     bool listed = false;
-    cJSON_ArrayForEach (number, config_value(config, KEY_DENSE_LAYERS))
+    cJSON_ArrayForEach (number, dense_layers)
         listed |= cJSON_GetNumberValue(number) == index;
     const struct {
         Key key;

@@ -2,27 +2,10 @@
 #include "compiler/inspect/report.h"
 #include "compiler/support/text.h"
 
-#include <string.h>
-#include <utf8proc.h>
-
-// JSON must be UTF-8, and a checkpoint's names need not be.
-static cJSON *string_of(const char *text) {
-    utf8proc_uint8_t *bytes = (utf8proc_uint8_t *)text_format("%s", text);
-    for (utf8proc_uint8_t *at = bytes, *end = at + strlen(text); at < end;) {
-        utf8proc_int32_t character;
-        utf8proc_ssize_t length = utf8proc_iterate(at, end - at, &character);
-        if (length > 0)
-            at += length;
-        else
-            *at++ = '?';
-    }
-    return cJSON_CreateString((const char *)bytes);
-}
-
 static void names_add(cJSON *object, const char *key, const char **names, int count) {
     cJSON *array = cJSON_AddArrayToObject(object, key);
     for (int i = 0; i < count; i++)
-        cJSON_AddItemToArray(array, string_of(names[i]));
+        cJSON_AddItemToArray(array, cJSON_CreateStringReference(names[i]));
 }
 
 static cJSON *stack_json(const Stack *stack, bool sized) {
@@ -47,7 +30,7 @@ static cJSON *stack_json(const Stack *stack, bool sized) {
 
 static void footprint_add(cJSON *root, const Report *report) {
     const MoeFootprint *footprint = report->footprint;
-    cJSON_AddItemToObject(root, "model_type", string_of(report->graph->model_type));
+    cJSON_AddStringToObject(root, "model_type", report->graph->model_type);
     cJSON_AddNumberToObject(root, "parameters", (double)footprint->parameters);
     cJSON_AddNumberToObject(root, "active_parameters", (double)footprint->active_parameters);
     cJSON_AddNumberToObject(root, "bytes_per_token", (double)footprint->bytes_per_token);
@@ -68,5 +51,6 @@ void report_print_json(FILE *out, const Report *report) {
         cJSON_AddItemToArray(stacks, stack_json(&graph->stacks[i], report->footprint));
     if (report->footprint)
         footprint_add(root, report);
-    fprintf(out, "%s\n", cJSON_PrintUnformatted(root));
+    text_print_json_safely(out, cJSON_PrintUnformatted(root));
+    fputc('\n', out);
 }

@@ -66,9 +66,9 @@ static void names_print(FILE *out, const char *title, const char **names, int co
 
 void report_print_text(FILE *out, const Report *report) {
     const Graph *graph = report->graph;
-    text_print_safely(out, report->footprint ? text_format("%s (%s)", graph->architecture, graph->model_type)
-                                             : "An index alone");
-    fprintf(out, ": %d tensors, %d skipped, %d unused\n", report->tensors, graph->skipped_count,
+    const char *title =
+        report->footprint ? text_format("%s (%s)", graph->architecture, graph->model_type) : "An index alone";
+    fprintf(out, "%s: %d tensors, %d skipped, %d unused\n", title, report->tensors, graph->skipped_count,
             graph->unused_count);
     for (int i = 0; i < graph->stack_count; i++)
         stack_print(out, &graph->stacks[i], report->footprint);

@@ -19,13 +19,23 @@ bool file_exists(const char *path) {
     return lstat(path, &status) == 0;
 }
 
-char *file_read(const char *path, size_t limit, size_t *length) {
+size_t file_size(const char *path) {
     struct stat status;
     if (stat(path, &status) != 0)
-        fail("%s: %s", path, strerror(errno));
+        fail("%s: %s%s", path, strerror(errno),
+             errno == ENOENT ? "; the download is incomplete, so run it again" : "");
     if (!S_ISREG(status.st_mode))
         fail("%s: is not a regular file", path);
-    size_t size = (size_t)status.st_size;
+    return (size_t)status.st_size;
+}
+
+void file_refuse_pointer(const char *path, const char *start) {
+    if (text_starts_with(start, "version https://git-lfs"))
+        fail("%s: is a Git LFS pointer, not the file itself; run `git lfs pull`", path);
+}
+
+char *file_read(const char *path, size_t limit, size_t *length) {
+    size_t size = file_size(path);
     if (size > limit)
         fail("%s: has %zu bytes, and the limit for such a file is %zu", path, size, limit);
     char *bytes = allocate(size + 1, 1);
@@ -36,6 +46,7 @@ char *file_read(const char *path, size_t limit, size_t *length) {
     fclose(file);
     if (got != size)
         fail("%s: only %zu of its %zu bytes could be read", path, got, size);
+    file_refuse_pointer(path, bytes);
     file_note_input(path);
     if (length)
         *length = size;

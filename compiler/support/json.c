@@ -8,7 +8,9 @@
 
 #include <string.h>
 
-enum { JSON_FILE_LIMIT = 256 << 20 };
+enum { MAX_JSON_BYTES = 256 << 20, MAX_JSON_VALUES = 20000000 };
+
+#define ESCAPED_NUL "\xC0\x80"
 
 static void *node_allocate(size_t size) {
     return allocate(size, 1);
@@ -18,8 +20,29 @@ static void node_keep(void *node) {
     (void)node;
 }
 
-static bool replace_at(const char **from, char **to, const char *word, const char *replacement) {
-    if (!text_starts_with(*from, word))
+JsonSize json_measure(const char *text, size_t length) {
+    JsonSize size = {0};
+    size_t depth = 0;
+    for (size_t at = 0; at < length; at++) {
+        char mark = text[at];
+        if (mark == '"') {
+            for (at++; at < length && text[at] != '"'; at++)
+                at += text[at] == '\\';
+        } else if (mark == ',' || mark == '[' || mark == '{') {
+            depth += mark != ',';
+            size.values++;
+            size.outer_values += depth == 1;
+            size.depth = depth > size.depth ? depth : size.depth;
+        } else if (depth && (mark == ']' || mark == '}')) {
+            depth--;
+        }
+    }
+    return size;
+}
+
+static bool replace_at(const char **from, const char *end, char **to, const char *word,
+                       const char *replacement) {
+    if ((size_t)(end - *from) < strlen(word) || memcmp(*from, word, strlen(word)) != 0)
         return false;
     *from += strlen(word);
     *to = stpcpy(*to, replacement);
@@ -28,17 +51,18 @@ static bool replace_at(const char **from, char **to, const char *word, const cha
 
 // A copy in which what Python writes and cJSON cannot take is respelled.
 static char *python_respell(const char *from, size_t length) {
-    char *text = allocate(length + length / 3 + 1, 1), *to = text;
-    for (bool in_string = false; *from;) {
+    const char *end = from + length;
+    char *text = allocate(length + length / 3 * 2 + 1, 1), *to = text; // Each NaN gains two quotes.
+    for (bool in_string = false; from < end;) {
         if (in_string && *from == '\\') {
-            if (replace_at(&from, &to, "\\u0000", "\xC0\x80"))
+            if (replace_at(&from, end, &to, "\\u0000", ESCAPED_NUL))
                 continue;
-            if (from[1])
+            if (from + 1 < end)
                 *to++ = *from++;
         } else if (*from == '"') {
             in_string = !in_string;
-        } else if (!in_string && (*from == 'I' || *from == 'N') &&
-                   (replace_at(&from, &to, "Infinity", "1e999") || replace_at(&from, &to, "NaN", "null"))) {
+        } else if (!in_string && (replace_at(&from, end, &to, "Infinity", "1e999") ||
+                                  replace_at(&from, end, &to, "NaN", "\"NaN\""))) {
             continue;
         }
         *to++ = *from++;
@@ -46,37 +70,68 @@ static char *python_respell(const char *from, size_t length) {
     return text;
 }
 
-cJSON *json_parse(const char *source, const char *text, size_t length) {
-    if (memchr(text, '\0', length))
-        fail("%s: is not JSON text, since it holds NUL bytes; save it as UTF-8", source);
-    const char *respelled = python_respell(memcpy(allocate(length + 1, 1), text, length), length),
-               *end = respelled;
-    cJSON_InitHooks(&(cJSON_Hooks){node_allocate, node_keep});
-    cJSON *root = cJSON_ParseWithOpts(respelled, &end, true);
-    if (root)
-        return root;
-    if (text_starts_with(respelled, "version https://git-lfs"))
-        fail("%s: is a Git LFS pointer, not the file itself; run `git lfs pull`", source);
+// cJSON stops at the fault or one byte past it.
+static _Noreturn void syntax_fail(const char *source, const char *text, const char *stop) {
+    static const char blanks[] = " \t\r\n";
+    const char *comma = memrchr(text, ',', (size_t)(stop - text));
+    const char *after = comma ? comma + 1 + strspn(comma + 1, blanks) : NULL;
+    bool stray_comma = after && (*after == '}' || *after == ']') && stop <= after + 1;
     int line = 1;
-    for (const char *at = respelled; at < end; at++)
+    for (const char *at = text; at < (stray_comma ? comma : stop); at++)
         line += *at == '\n';
-    if (!*end)
+    if (stray_comma)
+        fail("%s: line %d: JSON allows no comma before `%c`", source, line, *after);
+    if (!*stop)
         fail("%s: line %d: the JSON ends too early; download the file again", source, line);
     fail("%s: line %d: invalid JSON near `%.*s`", source, line,
-         (int)strcspn(text_format("%.24s", end), "\r\n"), end);
+         (int)strcspn(text_format("%.24s", stop), "\r\n"), stop);
+}
+
+static cJSON *parse_within(const char *source, const char *text, size_t length, size_t most_values) {
+    if (memchr(text, '\0', length))
+        fail("%s: is not JSON text, since it holds NUL bytes; save it as UTF-8", source);
+    JsonSize size = json_measure(text, length);
+    if (size.depth > CJSON_NESTING_LIMIT)
+        fail("%s: is nested deeper than the limit of %d", source, CJSON_NESTING_LIMIT);
+    if (size.values > most_values)
+        fail("%s: holds more values than the limit of %zu for such a file", source, most_values);
+    const char *respelled = python_respell(text, length), *stop = respelled;
+    cJSON_InitHooks(&(cJSON_Hooks){node_allocate, node_keep});
+    cJSON *root = cJSON_ParseWithOpts(respelled, &stop, true);
+    if (!root)
+        syntax_fail(source, respelled, stop);
+    return root;
+}
+
+cJSON *json_parse(const char *source, const char *text, size_t length) {
+    return parse_within(source, text, length, MAX_JSON_VALUES);
 }
 
 cJSON *json_read(const char *path) {
     size_t length = 0;
-    const char *text = file_read(path, JSON_FILE_LIMIT, &length);
+    const char *text = file_read(path, MAX_JSON_BYTES, &length);
     return json_parse(path, text, length);
 }
 
-const cJSON *json_member(const cJSON *object, const char *key) {
+cJSON *json_read_object(const char *path, size_t most_bytes, size_t most_values) {
+    size_t length = 0;
+    const char *text = file_read(path, most_bytes, &length);
+    cJSON *root = parse_within(path, text, length, most_values);
+    if (!cJSON_IsObject(root))
+        fail("%s: is not a JSON object", path);
+    return root;
+}
+
+const cJSON *json_member_or_null(const cJSON *object, const char *key) {
     const cJSON *found = NULL;
     for (const cJSON *member = cJSON_IsObject(object) ? object->child : NULL; member; member = member->next)
         if (text_equals(member->string, key))
             found = member;
+    return found;
+}
+
+const cJSON *json_member(const cJSON *object, const char *key) {
+    const cJSON *found = json_member_or_null(object, key);
     return cJSON_IsNull(found) ? NULL : found;
 }
 
@@ -89,8 +144,8 @@ int json_integer_within(const char *source, const char *what, const cJSON *value
 
 char *json_string_bytes(const char *parsed, size_t *length) {
     char *bytes = allocate(strlen(parsed) + 1, 1), *to = bytes;
-    while (*parsed)
-        if (*parsed == '\xC0' && replace_at(&parsed, &to, "\xC0\x80", ""))
+    for (const char *end = parsed + strlen(parsed); parsed < end;)
+        if (replace_at(&parsed, end, &to, ESCAPED_NUL, ""))
             to++;
         else
             *to++ = *parsed++;

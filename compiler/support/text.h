@@ -13,6 +13,9 @@ bool text_ends_with(const char *text, const char *end);
 // For a terminal: control characters and invalid UTF-8 become \xNN.
 void text_print_safely(FILE *out, const char *text);
 
+// The same for JSON on one line, where they become \u00NN.
+void text_print_json_safely(FILE *out, const char *json);
+
 // A C string literal of any bytes, in plain ASCII, broken over lines when long.
 void text_print_c_literal(FILE *out, const void *bytes, size_t length);
 

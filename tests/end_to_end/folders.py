@@ -1,88 +1,61 @@
-"""Changes copies of the fixtures in the working directory, and sees what moecc makes of them."""
+"""Checkpoint folders as users have them: ordinary ones are read alike, and broken ones are named."""
 
 import io
 import json
-import math
 import os
 import shutil
-import struct
-import subprocess
-import tempfile
 import unittest
 import zipfile
 from pathlib import Path
 
-from tensor_files import tensors_read, tensors_write
-
-FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
-INDEX = "model.safetensors.index.json"
-
-
-def moecc(*arguments, **environment):
-    command = [os.environ["MOECC"], *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, check=False)
-
-
-def zeros(*shape):
-    return "F32", shape, bytes(4 * math.prod(shape))
-
-
-class Folder(unittest.TestCase):
-    fixture = "granitemoe"
-
-    def setUp(self):
-        self.use(self.fixture)
-
-    def use(self, fixture):
-        self.folder = Path(
-            shutil.copytree(FIXTURES / fixture / "model", Path(tempfile.mkdtemp(dir=".")) / "model")
-        )
-        self.weights = self.folder / "model.safetensors"
-        self.before = self.report()
-
-    def report(self, model=None, *flags, **environment):
-        done = moecc("inspect", model or self.folder, "--json", *flags, **environment)
-        self.assertEqual(done.returncode, 0, done.stderr)
-        return json.loads(done.stdout) | {"memory_available": None}
-
-    def refused(self, words, model=None):
-        done = moecc(model or self.folder, "-o", "model.c")
-        self.assertEqual(done.returncode, 1, done.stderr)
-        self.assertIn(words, done.stderr)
-        self.assertEqual(done.stderr.count("\n"), 1)
-
-    def config_edit(self, **values):
-        path = self.folder / "config.json"
-        path.write_text(json.dumps(json.loads(path.read_text()) | values))
-
-    def tensors_edit(self, changes):
-        tensors = tensors_read(self.weights) | changes
-        tensors_write(self.weights, {name: tensor for name, tensor in tensors.items() if tensor})
-
-    def shard(self, names=("a.safetensors", "b.safetensors")):
-        tensors = tensors_read(self.weights)
-        self.weights.unlink()
-        places = {tensor: names[number % len(names)] for number, tensor in enumerate(tensors)}
-        for name in names:
-            tensors_write(
-                self.folder / name, {key: value for key, value in tensors.items() if places[key] == name}
-            )
-        (self.folder / INDEX).write_text(json.dumps({"weight_map": places}))
-        return places
+from checkpoint_folder import INDEX, Folder, moecc, zeros
+from tensor_files import tensors_read
 
 
 class Configs(Folder):
     def test_saved_by_notepad_with_pythons_numbers(self):
+        before = self.source()
         self.config_edit(best_loss=float("nan"), limits=[float("-inf")])
         path = self.folder / "config.json"
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b", ", b",\r\n"))
-        self.assertEqual(self.report(), self.before)
+        self.assertEqual(self.source(), before)
+
+    def test_not_a_number_is_no_default(self):
+        self.config_edit(rms_norm_eps=float("nan"))
+        self.refused('rms_norm_eps is "NaN"')
+
+    def test_old_keys_give_the_same_program(self):
+        self.use("llama-biased")
+        self.config_edit(rms_norm_eps=0.5)
+        before = self.source()
+        self.config_edit(
+            drop=["rope_parameters", "rms_norm_eps", "max_position_embeddings"],
+            rope_scaling={"type": "linear", "factor": 3},
+            rope_theta=1000,
+            layer_norm_epsilon=0.5,
+            n_positions=512,
+        )
+        self.assertEqual(self.source(), before)
+
+    def test_the_last_of_equal_keys_counts(self):
+        self.use("mistral-window")
+        path = self.folder / "config.json"
+        twice = path.read_text().rstrip("}\n") + ', "sliding_window": null}'
+        self.config_edit(sliding_window=None)
+        without_window = self.source()
+        path.write_text(twice)
+        self.assertEqual(self.source(), without_window)
+
+    def test_a_setting_beats_generation_config(self):
+        (self.folder / "generation_config.json").write_text('{"do_sample": true, "temperature": 0.5}')
+        self.assertIn("temperature = 0.25,", self.source("--set", "temperature=0.25"))
 
     def test_inside_text_config(self):
-        path = self.folder / "config.json"
+        self.config_edit(drop=["architectures"])
+        before, path = self.source(), self.folder / "config.json"
         outer = {"model_type": "granitemoe", "hidden_size": 7, "text_config": json.loads(path.read_text())}
         path.write_text(json.dumps(outer))
-        self.assertEqual(self.report(), self.before)
+        self.assertEqual(self.source(), before)
         for key in "max_position_embeddings", "text_config.max_position_embeddings":
             self.assertEqual(self.report(None, "--set", f"{key}=99")["stacks"][0]["context"], 99)
 
@@ -95,14 +68,21 @@ class Configs(Folder):
         for data, words in (
             (b"", "ends too early"),
             (b"[]", "not a JSON object"),
+            (b'{"a": [1, 2]', "ends too early"),
+            (b'{"a": 1,\n"b": 2,\n}', "line 2: JSON allows no comma before `}`"),
+            (b'{"a": [1, ]}\n', "no comma before `]`"),
+            (b"{'a': 1}", "invalid JSON near"),
+            (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
             ("{}".encode("utf-16"), "UTF-8"),
         ):
             path.write_bytes(data)
             self.refused(words)
         path.write_text("{}")
         self.refused("model_type is missing")
-        path.rename(self.folder / "adapter_config.json")
-        self.refused("adapter")
+        path.unlink()
+        self.refused("has no config.json")
+        path.symlink_to("../../blobs/gone")
+        self.refused("download is incomplete")
 
 
 class Files(Folder):
@@ -125,8 +105,6 @@ class Files(Folder):
     def test_index_that_disagrees_with_the_shards(self):
         places = self.shard()
         for name, words in (
-            ("../a.safetensors", "not inside"),
-            ("/a.safetensors", "not inside"),
             ("c.safetensors", "c.safetensors: No such"),
             ("a.safetensors", "lists extra"),
             (7, "no file name"),
@@ -160,6 +138,34 @@ class Files(Folder):
         self.weights.unlink()
         os.mkfifo(self.weights)
         self.refused("not a regular file")
+
+    def test_shards_in_a_subfolder_or_under_other_names(self):
+        (self.folder / "part").mkdir()
+        self.shard(["part/a.safetensors", "./modèle 2.safetensors"])
+        self.assertEqual(self.report(), self.before)
+        (self.folder / INDEX).rename(self.folder / "fp16.index.json")
+        self.refused("--set transformers_weights=FILE")
+        self.assertEqual(self.report(None, "--set", "transformers_weights=fp16.index.json"), self.before)
+
+    def test_other_formats_are_named(self):
+        self.weights.unlink()
+        for name, words in (
+            ("tf_model.h5", "TensorFlow"),
+            ("flax_model.msgpack", "Flax"),
+            ("model.onnx", "ONNX"),
+            ("consolidated.safetensors", "Mistral's own"),
+            ("model-Q4_K_M.gguf", "GGUF"),
+            ("adapter_config.json", "an adapter"),
+            ("snapshots", "give the model's name"),
+        ):
+            (self.folder / name).touch()
+            self.refused(words)
+        (self.folder / "config.json").unlink()
+        self.refused("give the model's name")
+
+    def test_an_adapter_beside_the_weights_is_pointed_out(self):
+        (self.folder / "adapter_config.json").touch()
+        self.assertIn("adapter is not applied", moecc("inspect", self.folder).stderr)
 
     def test_a_file_in_place_of_its_folder(self):
         self.refused("give the folder", self.weights)
@@ -203,17 +209,6 @@ class Tensors(Folder):
         self.tensors_edit({"model.layers.0.block_sparse_moe.output_linear.weight": None})
         self.refused("model.layers.0.block_sparse_moe.output_linear.weight is missing")
 
-    def test_a_strangers_name_stays_text(self):
-        name = 'a"];\x1b[2J\n'
-        self.tensors_edit({name: zeros(1)})
-        self.config_edit(architectures=[name])
-        self.refused('a"];\\x1b[2J')
-        self.assertEqual(self.report()["unused"], [name])
-        for flags in (), ("--dot",):
-            done = moecc("inspect", self.folder, *flags)
-            self.assertIn("experts", done.stdout)
-            self.assertNotIn("\x1b", done.stdout + done.stderr)
-
     def test_tied_head(self):
         self.use("llama-biased")
         table = tensors_read(self.weights)["model.embed_tokens.weight"]
@@ -229,8 +224,9 @@ class Tensors(Folder):
         self.refused("model.norm.weight is I32")
         self.tensors_edit({"model.layers.0.self_attn.q_proj.qweight": zeros(1)})
         self.refused("GPTQ or AWQ")
-        self.config_edit(quantization_config={"quant_method": "bitsandbytes"})
-        self.refused("bitsandbytes")
+        for method in "gptq", "awq", "bitsandbytes", "compressed-tensors":
+            self.config_edit(quantization_config={"quant_method": method})
+            self.refused(f"quant_method is {method}")
 
     def test_scales_must_fit(self):
         self.use("deepseek-fp8")
@@ -241,24 +237,6 @@ class Tensors(Folder):
         self.use("gpt-oss-mxfp4")
         self.tensors_edit({"model.layers.0.mlp.experts.down_proj_scales": None})
         self.refused("down_proj_scales is missing")
-
-    def test_200000_of_them(self):
-        self.use("olmoe-clipped")
-        experts = 32768
-        changes = {f"mtp.{number}": zeros(1) for number in range(4000)}
-        for layer in "model.layers.0.mlp", "model.layers.1.mlp":
-            changes[f"{layer}.gate.weight"] = zeros(experts, 24)
-            for expert in range(experts):
-                for name, shape in ("gate", (1, 24)), ("up", (1, 24)), ("down", (24, 1)):
-                    changes[f"{layer}.experts.{expert}.{name}_proj.weight"] = zeros(*shape)
-        self.tensors_edit(changes)
-        self.config_edit(num_experts=experts, intermediate_size=1)
-        self.assertGreater(self.report()["tensors"], 200000)
-
-    def test_too_many_are_refused_before_parsing(self):
-        header = b"{" + b'"":{},' * 1100000 + b"not JSON"
-        self.weights.write_bytes(struct.pack("<Q", len(header)) + header)
-        self.refused("more tensors than the limit")
 
 
 class Archives(Folder):

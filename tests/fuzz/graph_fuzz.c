@@ -3,7 +3,6 @@
 //   xTENSOR drops it | sTENSOR SIZE... reshapes it | nTENSOR NAME renames it. Tensors go by number.
 // The name "codec" stands for the speech fixture's codec.
 #include "compiler/checkpoint/settings.h"
-#include "compiler/checkpoint/shards.h"
 #include "compiler/checkpoint/tensor.h"
 #include "compiler/codec/speech.h"
 #include "compiler/graph/graph.h"

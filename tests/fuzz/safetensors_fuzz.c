@@ -1,7 +1,7 @@
 // A safetensors header, and the joining of scales. The first four bytes give the size of the data.
 #include "compiler/checkpoint/packing.h"
 #include "compiler/checkpoint/safetensors.h"
-#include "compiler/checkpoint/shards.h"
+#include "compiler/checkpoint/tensor.h"
 #include "tests/fuzz/trap.h"
 
 #include <assert.h>

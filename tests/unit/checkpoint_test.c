@@ -3,6 +3,7 @@
 #include "compiler/checkpoint/safetensors.h"
 #include "compiler/checkpoint/settings.h"
 #include "compiler/checkpoint/view.h"
+#include "compiler/support/json.h"
 #include "compiler/support/memory.h"
 #include "compiler/support/text.h"
 #include "tests/unit/refusal.h"
@@ -32,6 +33,20 @@ static void header_gives_places_beyond_32_bits(void **state) {
     assert_int_equal(b->offset, b->shard->bytes - 4);
     assert_int_equal(a->dtype, DTYPE_BF16);
     assert_int_equal(a->stride[0], 1000000000);
+}
+
+static void header_may_hold_any_type_and_metadata(void **state) {
+    (void)state;
+    Checkpoint checkpoint =
+        header_parse(" {'a':{'dtype':'F8_E4M3FNUZ','shape':[2],'data_offsets':[0,2],'more':1},"
+                     "'b':{'dtype':'F4','shape':[2,3],'data_offsets':[2,5]},'__metadata__':null}\n",
+                     5);
+    assert_int_equal(checkpoint.tensor_count, 2);
+    const char *text = "{\"a\": \"{[,\\\"{\", \"b\": [1, [2]]}";
+    JsonSize size = json_measure(text, strlen(text));
+    assert_int_equal(size.values, 5);
+    assert_int_equal(size.outer_values, 2);
+    assert_int_equal(size.depth, 3);
 }
 
 #define ENTRY(name, dtype, shape, offsets) \
@@ -70,6 +85,10 @@ static void bad_headers_are_refused(void **state) {
     "7\x8c\x03"                                                                      \
     "cpuK\x63tQK\x05" layout "\x89h\0)RtRu}b."
 #define TRANSPOSED "K\x02K\x03\x86K\x01K\x02\x86"
+#define WITH_ATTRIBUTES                                                                                      \
+    "}\x8c\x01wctorch._tensor\n_rebuild_from_type_v2\n(ctorch._utils\n_rebuild_tensor_v3\nctorch\nTensor\n(" \
+    "(\x8c\x07storagectorch.storage\nUntypedStorage\n\x8c\x01z\x8c\x03gpuK\x63tQK\x05" TRANSPOSED            \
+    "\x89}ctorch\nfloat8_e8m0fnu\nt}\x8c\x05splitK\x01stRs."
 #define HUGE "\x8a\x06\0\0\0\0\0\x40"
 
 static void pickle_gives_offsets_and_strides(void **state) {
@@ -84,6 +103,15 @@ static void pickle_gives_offsets_and_strides(void **state) {
     assert_int_equal(read->tensor.stride[0], 1);
     assert_int_equal(read->tensor.stride[1], 2);
     assert_int_equal(read->storage_end, 22);
+}
+
+static void pickle_may_give_a_tensor_attributes(void **state) {
+    (void)state;
+    int count;
+    const PickledTensor *read = pickle_read("file", BYTES(WITH_ATTRIBUTES), &count);
+    assert_int_equal(count, 1);
+    assert_string_equal(read->tensor.stored_as, "F8_E8M0");
+    assert_int_equal(read->storage_end, 11);
 }
 
 static void bad_pickles_are_refused(void **state) {
@@ -101,6 +129,7 @@ static void bad_pickles_are_refused(void **state) {
          "names builtins.print"},
         {BYTES("(iargparse\nNamespace\n."), "opcode 0x69"},
         {BYTES("ctorch\nFloatStorage\n)R."), "never writes"},
+        {BYTES("ctorch\nTensor\n)R."), "never writes"},
         {BYTES("]."), "state dict"},
         {BYTES("}\x8c\x05"
                "epochK\x03s."),
@@ -148,8 +177,10 @@ static void views_address_the_right_elements(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(header_gives_places_beyond_32_bits),
+        cmocka_unit_test(header_may_hold_any_type_and_metadata),
         cmocka_unit_test(bad_headers_are_refused),
         cmocka_unit_test(pickle_gives_offsets_and_strides),
+        cmocka_unit_test(pickle_may_give_a_tensor_attributes),
         cmocka_unit_test(bad_pickles_are_refused),
         cmocka_unit_test(settings_are_json_or_text),
         cmocka_unit_test(views_address_the_right_elements),

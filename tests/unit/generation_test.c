@@ -59,7 +59,7 @@ static void settings_become_fields(void **state) {
          "guidance_scale = 3,\n    .max_length = 3072,", NULL},
         {"{}", "{\"do_sample\": true, \"top_p\": 2}", "generation_config.json: top_p must be", NULL},
         {"{\"eos_token_id\": \"</s>\"}", NULL, "config.json: eos_token_id must be", NULL},
-        {"{}", "[]", "generation_config.json must hold", NULL},
+        {"{}", "[]", "generation_config.json: is not a JSON object", NULL},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         const char *text = emitted(cases[i].config, cases[i].own, &DECODER, NULL);

@@ -69,7 +69,6 @@ static void tensors_misshape(Checkpoint *checkpoint) {
         for (int axis = 0; axis < tensor->rank && !is_replaceable(graph, tensor); axis++) {
             tensor->shape[axis]++;
             assert_refused(graph_infer(checkpoint, NULL), "config.json implies");
-            assert_refused(graph_infer(checkpoint, NULL), "config.json implies");
             tensor->shape[axis]--;
         }
 }
@@ -177,6 +176,25 @@ static void keys_count_as_in_the_reference(void **state) {
     assert_int_equal(attention_of(fixture_open("gemma4-moe", by_layer), NULL, 1)->head_dim, 24);
 }
 
+static Activation activation_of(const Checkpoint *checkpoint) {
+    return graph_infer(checkpoint, NULL)->stacks[0].layers[0].blocks[1].feed_forward.dense.activation;
+}
+
+static void keys_that_disagree_are_settled_as_in_the_reference(void **state) {
+    (void)state;
+    assert_int_equal(activation_of(fixture_open("llama-biased", "hidden_activation=relu")), ACT_GELU);
+    assert_int_equal(activation_of(fixture_open("gemma4-moe", "hidden_act=relu")), ACT_GELU_TANH);
+    assert_float_equal(
+        graph_infer(fixture_open("t5-tied", "rms_norm_eps=0.5"), NULL)->stacks->final_norm.epsilon, 1e-6, 0);
+    Rope outer =
+        attention_of(fixture_open("qwen2-windows", "original_max_position_embeddings=16"), NULL, 0)->rope;
+    Rope inner =
+        attention_of(fixture_open("qwen2-windows", "rope_parameters.original_max_position_embeddings=16"),
+                     NULL, 0)
+            ->rope;
+    assert_memory_equal(outer.frequencies, inner.frequencies, inner.pairs * sizeof(float));
+}
+
 static void sizes_come_from_shapes_when_the_config_lacks_them(void **state) {
     (void)state;
     const char *edits = "-hidden_size -vocab_size -intermediate_size -num_hidden_layers -num_key_value_heads "
@@ -223,6 +241,7 @@ int main(void) {
         cmocka_unit_test(names_alone_give_the_same_blocks),
         cmocka_unit_test(bad_configs_are_refused),
         cmocka_unit_test(keys_count_as_in_the_reference),
+        cmocka_unit_test(keys_that_disagree_are_settled_as_in_the_reference),
         cmocka_unit_test(sizes_come_from_shapes_when_the_config_lacks_them),
         cmocka_unit_test(a_setting_beats_every_spelling_in_the_file),
         cmocka_unit_test(rows_list_only_known_keys),
