@@ -3,6 +3,7 @@
 
 #include "compiler/support/fail.h"
 #include "compiler/support/memory.h"
+#include "compiler/support/output.h"
 #include "compiler/support/text.h"
 
 #include <fnmatch.h>
@@ -68,6 +69,7 @@ static _Noreturn void usage_fail(const char *problem) {
 
 static _Noreturn void answer(const char *text) {
     fputs(text, stdout);
+    output_close(stdout, "standard output");
     exit(0);
 }
 
@@ -148,12 +150,17 @@ static void flag_take(Options *options, int flag, const char *value, const char 
     }
 }
 
+const char *library_suffix(const char *name) {
+    const char *at = strchr(name, '.');
+    while (at && !text_equals(at, ".so") && fnmatch(".so.[0-9]*", at, 0) != 0)
+        at = strchr(at + 1, '.');
+    return at;
+}
+
 static Product product_named(const char *output) {
-    const char *name = basename(output);
-    if (text_ends_with(name, ".c"))
+    if (text_ends_with(output, ".c"))
         return PRODUCT_SOURCE;
-    bool library = text_ends_with(name, ".so") || fnmatch("*.so.[0-9]*", name, 0) == 0;
-    return library ? PRODUCT_LIBRARY : PRODUCT_EXECUTABLE;
+    return library_suffix(basename(output)) ? PRODUCT_LIBRARY : PRODUCT_EXECUTABLE;
 }
 
 static void options_check(const Options *options) {

@@ -32,3 +32,6 @@ Options options_parse(int count, char **arguments);
 const char *options_describe(const Options *options);
 
 const char *target_name(Target target);
+
+// The ".so" or ".so.1" that ends a file's name, or NULL.
+const char *library_suffix(const char *name);

@@ -8,8 +8,13 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+enum { BUILD_MEGABYTES = 16 }; // The objects and the program of a model with a large vocabulary.
 
 // model.c is compiled once for each instruction set of the target. The baseline also gives the description.
 static const struct {
@@ -72,8 +77,8 @@ static void runtime_compiles_add(Build *build, const char *folder) {
 
 // libtiny-moe.so also exports moe_program() as moe_program_tiny_moe(), so that two models can be linked.
 static const char *program_alias(const char *library) {
-    char *name = text_format("%s", library + (text_starts_with(library, "lib") ? strlen("lib") : 0));
-    *strstr(name, ".so") = '\0';
+    const char *stem = library + (text_starts_with(library, "lib") ? strlen("lib") : 0);
+    char *name = text_format("%.*s", (int)(library_suffix(stem) - stem), stem);
     for (char *at = name; *at; at++)
         if (!isalnum((unsigned char)*at))
             *at = '_';
@@ -106,7 +111,18 @@ static Command link_command(const Build *build, const char *path) {
     return link;
 }
 
+// On a full disk, Clang and LLD print a stack dump and ask for a bug report.
+static void room_check(const char *path, const char *output) {
+    int descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    int problem = posix_fallocate(descriptor, 0, (off_t)BUILD_MEGABYTES << 20);
+    close(descriptor);
+    if (truncate(path, 0) != 0 || problem == ENOSPC || problem == EDQUOT)
+        fail("%s: cannot be written: %s; Clang needs %d MB of free space there", output,
+             strerror(problem ? problem : errno), BUILD_MEGABYTES);
+}
+
 void build_binary(const Toolchain *toolchain, const Options *options, const char *source, const char *path) {
+    room_check(path, options->output);
     Build build = {.toolchain = toolchain, .options = options};
     for (int i = 0; i < LENGTH_OF(tiers); i++)
         if (tiers[i].target == toolchain->target)

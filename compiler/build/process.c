@@ -32,7 +32,8 @@ static pid_t command_start(const Command *command, int output) {
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_t actions;
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setsigmask(&attributes, &(sigset_t){0});
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     pid_t child = 0;
@@ -87,10 +88,11 @@ const char *commands_run(const Command *commands, int count) {
     int cores = moe_cores_available(), started = 0;
     for (int finished = 0; finished < count; finished++) {
         for (; started < count && started - finished < MIN(cores, OUTPUT_WRITER_LIMIT); started++) {
-            pid_t child = command_start(&commands[started], STDERR_FILENO);
+            sigset_t mask = signals_hold();
+            pid_t child = output_writers[writer_find(0)] = command_start(&commands[started], STDERR_FILENO);
+            pthread_sigmask(SIG_SETMASK, &mask, NULL);
             if (!child)
                 return text_format("could not be started (%s)", strerror(errno));
-            output_writers[writer_find(0)] = child;
         }
         int status = writer_wait();
         if (WIFSIGNALED(status))

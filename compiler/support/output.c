@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -38,6 +37,11 @@ static void temporaries_remove(void) {
 }
 
 static void signal_handle(int number) {
+    if (gettid() != getpid()) { // The main thread may be holding signals back, so it decides when.
+        tgkill(getpid(), getpid(), number);
+        for (;;)
+            pause();
+    }
     temporaries_remove();
     signal(number, SIG_DFL);
     raise(number);
@@ -56,8 +60,7 @@ static void cleanup_install(void) {
             signal(fatal[i], SIG_IGN);
 }
 
-// Returns the mask to restore.
-static sigset_t signals_hold(void) {
+sigset_t signals_hold(void) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
@@ -65,11 +68,11 @@ static sigset_t signals_hold(void) {
 }
 
 static _Noreturn void write_fail(const char *path) {
-    const char *remedy = "choose another place with -o";
+    const char *remedy = "choose another place";
     if (errno == ENOENT)
         remedy = "create its folder first";
     if (errno == ENOSPC || errno == EDQUOT)
-        remedy = "free some space, or choose another disk with -o";
+        remedy = "free some space, or choose another disk";
     fail("%s: cannot be written: %s; %s", path, strerror(errno), remedy);
 }
 
@@ -92,24 +95,35 @@ static Temporary *temporary_create(const char *path, const char *name) {
     return temporary;
 }
 
-// Renaming would replace a device or an input as readily as an earlier output.
+static bool is_same_file(const char *path, const char *other) {
+    struct stat first, second;
+    return stat(path, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+// Renaming would replace an input, a device or a link such as /dev/stdout as readily as an earlier output.
 static void destination_check(const char *path) {
-    struct stat old, input;
-    if (stat(path, &old) != 0)
+    struct stat old;
+    if (lstat(path, &old) != 0)
         return;
-    if (!S_ISREG(old.st_mode))
-        fail("%s: is %s; name a regular file with -o", path,
-             S_ISDIR(old.st_mode) ? "a folder" : "a device or pipe");
     int count = 0;
     const char **inputs = file_inputs(&count);
     for (int i = 0; i < count; i++)
-        if (stat(inputs[i], &input) == 0 && input.st_dev == old.st_dev && input.st_ino == old.st_ino)
-            fail("%s: is one of the model's own files; choose another name with -o", path);
+        if (is_same_file(inputs[i], path))
+            fail("%s: is one of the model's own files; choose another name", path);
+    if (S_ISLNK(old.st_mode))
+        fail("%s: is a link; remove it, or name a regular file", path);
+    if (!S_ISREG(old.st_mode))
+        fail("%s: is %s; name a regular file", path, S_ISDIR(old.st_mode) ? "a folder" : "a device or pipe");
 }
 
 const char *output_begin(const char *path) {
     destination_check(path);
     Temporary *temporary = temporary_create(path, basename(path));
+    for (const Temporary *other = temporary->next; other; other = other->next)
+        if (other->destination && text_equals(basename(other->destination), basename(path)) &&
+            is_same_file(text_format("%s/..", other->folder), text_format("%s/..", temporary->folder)))
+            fail("%s: two outputs would have this name; choose another for one of them", path);
     temporary->destination = path;
     return temporary->file;
 }

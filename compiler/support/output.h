@@ -1,6 +1,7 @@
 // Output files that appear whole or not at all. Failure or a signal removes every temporary file.
 #pragma once
 
+#include <signal.h>
 #include <stdio.h>
 #include <sys/types.h>
 
@@ -17,5 +18,8 @@ void output_close(FILE *file, const char *path);
 // The process groups that write temporary files, which must be stopped first. Zero marks a free place.
 enum { OUTPUT_WRITER_LIMIT = 16 };
 extern volatile pid_t output_writers[OUTPUT_WRITER_LIMIT];
+
+// Keeps a signal's clean-up waiting while something is made and then recorded. Returns the mask to restore.
+sigset_t signals_hold(void);
 
 void outputs_commit(void);

@@ -44,6 +44,8 @@ static MoeStatus changed(const OpenFile *opened, MoeError *error) {
 }
 
 static MoeStatus missing(const MoeWeightSource *source, const OpenFile *opened, MoeError *error) {
+    if (opened->embedded) // The library was loaded, and its file has since been removed or replaced.
+        return changed(opened, error);
     if (source->hub_name && !opened->file->packed)
         return MOE_FAIL(error, MOE_BAD_WEIGHTS,
                         "%s: the weights are missing; name their folder with --weights DIR, or run: hf "

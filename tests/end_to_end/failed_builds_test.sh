@@ -40,6 +40,10 @@ cp -r "$example" checkpoint
 refuses 1 "absent/model.c*create its folder" "$moecc" "$example" -o absent/model.c
 refuses 1 "out: is a folder" "$moecc" "$example" -o out
 refuses 1 "pipe: is a device or pipe" "$moecc" "$example" -o pipe
+ln -s out/model link
+refuses 1 "link: is a link" "$moecc" "$example" -o link
+refuses 1 "two outputs" "${build[@]}" --depfile ./out/model
+refuses 1 "two outputs" "${build[@]}" --depfile out/../out/model.weights
 refuses 1 "model's own files" "$moecc" checkpoint -o checkpoint/config.json
 refuses 1 "model's own files" "$moecc" checkpoint -o checkpoint/model.safetensors
 diff -r "$example" checkpoint
@@ -52,6 +56,6 @@ for signal in INT TERM HUP; do
     wait_until test -s "$signal.started"
     kill -s $signal $!
     job_ends $((128 + $(kill -l $signal)))
-    [[ ! -e /proc/$(head -n 1 "$signal.started") ]] || fail "Clang outlived moecc"
+    ! ps -p "$(paste -sd , "$signal.started")" || fail "Clang outlived moecc"
     nothing_changed
 done

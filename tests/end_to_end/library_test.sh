@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.sh"
 
 mkdir lib
 "$moecc" "$example" -o lib/libfirst.so
-"$moecc" "$example" --quant q4 --embed -o lib/libsecond-model.so
+"$moecc" "$example" --quant q4 --embed -o lib/libsecond.sort.so
 exported=$(nm -D --defined-only lib/libfirst.so)
 ! grep -v ' moe_' <<<"$exported" || fail "the library exports foreign names"
 
@@ -17,13 +17,13 @@ same_text "$(python3 "$root/examples/c-api/generate.py" lib/libfirst.so "$greedy
     "$(cd / && "$scratch/generate" "$greedy_prompt" "$greedy_tokens")"
 
 client_build "$root/tests/end_to_end/two_models.c" -o loaded
-client_build "$root/tests/end_to_end/two_models.c" -DLINKED -lfirst -lsecond-model -o linked
-for name in first second-model; do # Each by itself gives what to expect.
+client_build "$root/tests/end_to_end/two_models.c" -DLINKED -lfirst -lsecond.sort -o linked
+for name in first second.sort; do # Each by itself gives what to expect.
     ./loaded lib/lib$name.so lib/lib$name.so >twice
     head -c $(($(stat -c %s twice) / 2)) twice >$name
 done
-! cmp -s first second-model || fail "the two models cannot be told apart"
+! cmp -s first second.sort || fail "the two models cannot be told apart"
 for client in loaded linked; do
-    ./$client lib/libfirst.so lib/libsecond-model.so >both
-    cat first second-model | cmp - both
+    ./$client lib/libfirst.so lib/libsecond.sort.so >both
+    cat first second.sort | cmp - both
 done

@@ -11,7 +11,7 @@ enum { MODELS = 2, THREADS = 6, POSITIONS = 24 };
 
 // With dlopen(), each library's own functions are called. When linked, the first library's serve both models.
 #ifdef LINKED
-const MoeProgram *moe_program_first(void), *moe_program_second_model(void);
+const MoeProgram *moe_program_first(void), *moe_program_second_sort(void);
 #define CALL(job, function) function
 #else
 #define CALL(job, function) ((__typeof__(function) *)dlsym((job)->library, #function))
@@ -49,7 +49,7 @@ static void *job_run(void *argument) {
 static Job job_open(int index, const char *path) {
     Job job = {0};
 #ifdef LINKED
-    const MoeProgram *program = index == 0 ? moe_program_first() : moe_program_second_model();
+    const MoeProgram *program = index == 0 ? moe_program_first() : moe_program_second_sort();
     (void)path;
 #else
     job.library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
