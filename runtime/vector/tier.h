@@ -35,7 +35,7 @@ INLINE Vec vec_fma(Vec a, Vec b, Vec c) {
 #error "-ffast-math would change a model's answers: build without it"
 #endif
 
-#ifndef TIER_HAS_BF16
+#if !defined(TIER_HAS_BF16) && !defined(TIER_PORTABLE)
 INLINE Bits vec_pack_bf16(Vec first, Vec second) {
     Vec low = (Vec)vec_round_bf16(first), high = (Vec)vec_round_bf16(second);
     return (Bits)vec_evens(low, high) >> 16 | (Bits)vec_odds(low, high);
