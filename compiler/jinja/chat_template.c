@@ -8,8 +8,7 @@
 #include "compiler/support/json.h"
 #include "compiler/support/memory.h"
 #include "compiler/support/text.h"
-
-#include <string.h>
+#include "runtime/tokenizer/characters.h"
 
 enum {
     TEMPLATE_FILE_LIMIT = 64 << 20, // The parser's own limit is lower, and costs only chat.
@@ -28,13 +27,12 @@ static const cJSON *json_file(const Checkpoint *checkpoint, const char *name) {
 }
 
 static Source source_in_file(const Checkpoint *checkpoint, const char *name) {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
     const char *path = text_format("%s/%s", checkpoint->folder, name);
     Source source = {.place = name};
     if (!file_exists(path))
         return source;
     source.text = file_read(path, TEMPLATE_FILE_LIMIT, &source.length);
-    size_t skipped = text_starts_with(source.text, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    size_t skipped = moe_utf8_mark_length(source.text, source.length);
     return (Source){name, source.text + skipped, source.length - skipped};
 }
 
@@ -66,11 +64,16 @@ static void sources_find(const Checkpoint *checkpoint, const cJSON *config, Sour
         sources[1] = source_in_json(file, name, "tool_use");
 }
 
+static JinjaTemplate source_parse(Source source) {
+    if (!source.length)
+        return (JinjaTemplate){.problem = "line 1: the template is empty"};
+    if (text_starts_with(source.text, "version https://git-lfs"))
+        return (JinjaTemplate){.problem = "line 1: this is a Git LFS pointer; run `git lfs pull`"};
+    return jinja_parse(source.text, source.length);
+}
+
 static const MoeChatTemplate *template_parse(const Checkpoint *checkpoint, Source source, MoeChat *chat) {
-    JinjaTemplate parsed =
-        text_starts_with(source.text, "version https://git-lfs")
-            ? (JinjaTemplate){.problem = "line 1: this is a Git LFS pointer; run `git lfs pull`"}
-            : jinja_parse(source.text, source.length);
+    JinjaTemplate parsed = source_parse(source);
     if (parsed.problem)
         warn_user("%s/%s: %s; %s", checkpoint->folder, source.place, parsed.problem,
                   parsed.tree ? "a chat that reaches it will fail"

@@ -5,6 +5,7 @@
 #include "compiler/support/memory.h"
 #include "compiler/support/text.h"
 #include "runtime/jinja/tree.h"
+#include "runtime/tokenizer/characters.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -59,8 +60,7 @@ static const char *space_skip(const char *at) {
 static const char *space_trim(const char *start, const char *end) {
     const char *kept = start;
     for (const char *at = start; (at = space_skip(at)) < end; kept = at)
-        for (at++; (*at & 0xC0) == 0x80;)
-            at++;
+        at += moe_utf8_width(*at);
     return kept;
 }
 
@@ -246,9 +246,9 @@ static Lexer lexer_start(const char *source, size_t length) {
     if (to > text && to[-1] == '\n')
         *--to = '\0';
     Lexer lexer = {.start = text, .at = text, .end = to, .counted = text, .line = 1};
-    for (utf8proc_ssize_t step = 0; lexer.at < lexer.end; lexer.at += step)
-        if ((step = utf8proc_iterate((const uint8_t *)lexer.at, lexer.end - lexer.at, &(int32_t){0})) < 0)
-            lexer_fail(&lexer, "the text is not UTF-8");
+    lexer.at += moe_utf8_valid_length(text, (size_t)(to - text));
+    if (lexer.at < lexer.end)
+        lexer_fail(&lexer, "the text is not UTF-8; save it as UTF-8");
     lexer.at = text;
     return lexer;
 }

@@ -2,6 +2,7 @@
 #include "runtime/chat/fields.h"
 
 #include "runtime/model/error.h"
+#include "runtime/tokenizer/characters.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -21,7 +22,7 @@ MoeStatus moe_request_parse(const char *text, size_t length, json_t **request, M
     if (separators_count(text, length) > MOE_MAX_SEPARATORS)
         return MOE_FAIL(error, MOE_INVALID, "the request has more than %d commas and opening brackets",
                         MOE_MAX_SEPARATORS);
-    size_t mark = length >= 3 && !memcmp(text, "\xEF\xBB\xBF", 3) ? 3 : 0;
+    size_t mark = moe_utf8_mark_length(text, length);
     json_error_t fault = {0};
     errno = 0; // Jansson reports most failed allocations as faults of the text.
     *request = json_loadb(text + mark, length - mark, JSON_ALLOW_NUL | JSON_DECODE_ANY, &fault);

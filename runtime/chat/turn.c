@@ -1,7 +1,6 @@
 // One turn of a conversation: its plan, its tokens, and the reader of its answer.
 #include "runtime/chat/turn.h"
 
-#include "runtime/chat/length.h"
 #include "runtime/chat/plan.h"
 #include "runtime/chat/reader.h"
 #include "runtime/generate/prompt.h"
@@ -27,7 +26,6 @@ static MoeStatus turn_begin(MoeTurn *turn, json_t *request, MoeError *error) {
     // A template writes the start token itself, if the model wants one.
     MoeTokenizeOptions options = {.bare = true};
     MoePiece prompt = moe_turn_prompt(turn);
-    MOE_TRY(moe_length_check(turn->model, prompt, error));
     MOE_TRY(moe_prompt_check_length(turn->model, prompt.length, error));
     MOE_TRY(moe_tokenize(turn->model, prompt.bytes, prompt.length, &options, &turn->tokens, error));
     return reader_begin(turn, error);

@@ -5,13 +5,15 @@
 #include "runtime/commands/conversation.h"
 #include "runtime/commands/print.h"
 #include "runtime/commands/progress.h"
+#include "runtime/generate/prompt.h"
+#include "runtime/tokenizer/characters.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <unistd.h>
 
-enum { PASTE_MILLISECONDS = 5 };
+enum { PASTE_MILLISECONDS = 5, SPARE_CACHE_BYTES = 1 << 30 };
 
 typedef struct {
     const char *system;
@@ -38,24 +40,32 @@ static bool input_waits(int milliseconds) {
     return poll(&input, 1, milliseconds) > 0 && input.revents == POLLIN;
 }
 
+// Adds a line without its end, or a byte-order mark. It stops early past the limit. False at the end of
+// input.
+static bool line_read(MoeBytes *message, size_t limit) {
+    size_t start = message->length;
+    int byte = EOF;
+    while (message->length <= limit && !message->failed && (byte = getchar()) != EOF && byte != '\n') {
+        moe_bytes_add(message, &(char){(char)byte}, 1);
+        MoePiece line = moe_bytes_from(message, start);
+        message->length -= moe_utf8_mark_length(line.bytes, line.length);
+    }
+    message->length -= message->length > start && message->bytes[message->length - 1] == '\r';
+    return byte != EOF || message->length > start;
+}
+
 // A line, with the lines that a backslash joins to it or that were pasted with it. False at the end of input.
-static bool message_read(const Chat *chat, MoeBytes *message) {
+static bool message_read(const Chat *chat, MoeBytes *message, size_t limit) {
     bool may_be_pasted = chat->on_terminal && !input_waits(0), more = true;
-    char *line = NULL;
-    size_t capacity = 0;
     fputs(chat->on_terminal ? "> " : "", stderr);
     message->length = 0;
-    for (ssize_t length = 0; more && (length = getline(&line, &capacity, stdin)) > 0;) {
-        length -= line[length - 1] == '\n';
-        length -= length > 0 && line[length - 1] == '\r';
-        bool joined = length > 0 && line[length - 1] == '\\';
-        size_t mark = strncmp(line, "\xEF\xBB\xBF", 3) ? 0 : 3;
-        more = joined || (may_be_pasted && input_waits(PASTE_MILLISECONDS));
-        moe_bytes_add(message, line + mark, (size_t)length - joined - mark);
+    while (more && line_read(message, limit)) {
+        bool joined = message->length && message->bytes[message->length - 1] == '\\';
+        more = message->length <= limit && (joined || (may_be_pasted && input_waits(PASTE_MILLISECONDS)));
+        message->length -= joined && more;
         moe_bytes_add(message, "\n", more);
     }
-    free(line);
-    if (more && ferror(stdin) && errno == EINTR) { // Ctrl-C drops what was typed.
+    if (ferror(stdin) && errno == EINTR) { // Ctrl-C drops what was typed.
         clearerr(stdin);
         fputs("\n/exit or Ctrl-D leaves.\n", stderr);
         message->length = 0;
@@ -152,6 +162,7 @@ static void reading_interrupt(int number) {
 static MoeStatus conversation_run(Chat *chat) {
     MoeBytes message = {0};
     MoeStatus status = MOE_OK;
+    size_t limit = moe_prompt_byte_limit(chat->call->model);
     if (chat->on_terminal) {
         sigaction(SIGINT, &(struct sigaction){.sa_handler = reading_interrupt}, NULL);
         fputs("Ctrl-C stops an answer, /clear starts again, and /exit or Ctrl-D leaves.\n\n", stderr);
@@ -159,16 +170,21 @@ static MoeStatus conversation_run(Chat *chat) {
     while (!status && !ferror(stdout)) {
         interrupted(chat); // One that came just too late for the answer.
         pthread_sigmask(SIG_UNBLOCK, &chat->interrupt, NULL);
-        bool read = message_read(chat, &message);
+        bool read = message_read(chat, &message, limit);
         pthread_sigmask(SIG_BLOCK, &chat->interrupt, NULL);
         MoePiece text = moe_bytes_from(&message, 0);
         if (message.failed)
             status = MOE_FAIL_MEMORY(&chat->call->error);
+        else if (text.length > limit)
+            status = MOE_FAIL(&chat->call->error, MOE_CONTEXT_FULL,
+                              "a message is over %zu bytes, the limit for this context", limit);
+        else if (ferror(stdin))
+            status = MOE_FAIL(&chat->call->error, MOE_INVALID, "standard input: %s", strerror(errno));
         else if (!read || !strcmp(text.bytes, "/exit"))
             break;
         else if (!strcmp(text.bytes, "/clear"))
             messages_keep(chat->messages, chat->arguments->system != NULL);
-        else if (text.length)
+        else if (strspn(text.bytes, " \t\n") < text.length)
             status = message_answer(chat, text);
     }
     fputs(chat->on_terminal && feof(stdin) ? "\n" : "", stderr);
@@ -186,9 +202,9 @@ static MoeStatus chat_run(MoeCall *call, const void *arguments) {
     MOE_TRY(moe_call_open(call));
     // One conversation is worth keeping whole, however long it grows.
     MoeEngineOptions options = {.max_running = 1,
-                                .cache_bytes =
-                                    (1 << 30) + (size_t)moe_model_info(call->model)->context *
-                                                    call->program->footprint.cache_bytes_per_position};
+                                .cache_bytes = SPARE_CACHE_BYTES +
+                                               (size_t)moe_model_info(call->model)->context *
+                                                   call->program->footprint.cache_bytes_per_position};
     MoeStatus status = moe_conversation_start(chat.arguments->system, &chat.messages, &call->error);
     if (!status)
         status = moe_engine_create(call->model, &options, &chat.engine, &call->error);

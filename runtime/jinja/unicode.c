@@ -8,10 +8,6 @@
 
 enum { BYTES_SCANNED_IN_A_STEP = 16 };
 
-static bool continues_character(char byte) {
-    return (byte & 0xC0) == 0x80;
-}
-
 int32_t moe_jinja_next_character(JinjaValue string, size_t *offset) {
     utf8proc_int32_t character = 0;
     utf8proc_ssize_t length = utf8proc_iterate((const uint8_t *)string.bytes + *offset,
@@ -27,7 +23,7 @@ size_t moe_jinja_count_characters(Jinja *jinja, JinjaValue string) {
 
 size_t moe_jinja_character_offset(Jinja *jinja, JinjaValue string, size_t index) {
     size_t offset = 0;
-    while (offset < string.length && (continues_character(string.bytes[offset]) || index--))
+    while (offset < string.length && (moe_utf8_continues(string.bytes[offset]) || index--))
         offset++;
     moe_jinja_spend(jinja, offset / BYTES_SCANNED_IN_A_STEP);
     return offset;
@@ -58,7 +54,7 @@ size_t moe_jinja_search_backwards(Jinja *jinja, JinjaValue string, JinjaValue pa
 // The bytes of the first or last character of a string that is not empty.
 static JinjaValue end_character(JinjaValue string, JinjaEnds end) {
     size_t start = end == JINJA_LEFT ? 0 : string.length - 1, stop = 0;
-    while (start > 0 && continues_character(string.bytes[start]))
+    while (start > 0 && moe_utf8_continues(string.bytes[start]))
         start--;
     if (end == JINJA_LEFT)
         moe_jinja_next_character(string, &stop);

@@ -1,7 +1,6 @@
 // Makes a completion job from its request.
 #include "runtime/server/completion.h"
 
-#include "runtime/chat/length.h"
 #include "runtime/chat/plan.h"
 #include "runtime/chat/turn.h"
 #include "runtime/model/error.h"
@@ -51,11 +50,9 @@ static MoeStatus chat_choices_add(MoeCompletion *completion, json_t *request, Mo
 }
 
 static MoeStatus prompt_read(const MoeModel *model, const json_t *given, MoePrompt *prompt, MoeError *error) {
-    MoePiece text = {json_string_value(given), json_string_length(given)};
-    if (text.bytes) {
-        MOE_TRY(moe_length_check(model, text, error));
-        return moe_prompt_from_text(model, text.bytes, text.length, NULL, prompt, error);
-    }
+    if (json_is_string(given))
+        return moe_prompt_from_text(model, json_string_value(given), json_string_length(given), NULL, prompt,
+                                    error);
     size_t count = json_array_size(given);
     int32_t *ids = calloc(count + 1, sizeof *ids);
     if (!ids)

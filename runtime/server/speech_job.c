@@ -3,7 +3,6 @@
 
 #include "moecc/speech.h"
 #include "runtime/chat/bytes.h"
-#include "runtime/chat/length.h"
 #include "runtime/model/error.h"
 #include "runtime/model/program.h"
 #include "runtime/server/wire.h"
@@ -97,8 +96,7 @@ static MoeStatus speech_read(MoeJob *job, json_t *request, MoeError *error) {
     SpeechJob *speech = (SpeechJob *)job;
     MoeFault fault = {.error = error};
     members_read(speech, &(MoeFields){.object = request, .fault = &fault});
-    MOE_TRY(fault.status);
-    return moe_length_check(job->model, (MoePiece){speech->request.script, speech->request.length}, error);
+    return fault.status;
 }
 
 const MoeJobKind moe_job_speech = {

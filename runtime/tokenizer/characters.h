@@ -4,12 +4,22 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 // How much of the text, from its start, is valid.
 size_t moe_utf8_valid_length(const char *text, size_t length);
 
 static inline bool moe_utf8_is_ascii(char byte) {
     return (uint8_t)byte < 0x80;
+}
+
+static inline bool moe_utf8_continues(char byte) {
+    return (byte & 0xC0) == 0x80;
+}
+
+// The bytes of the byte-order mark that the text starts with, or 0.
+static inline size_t moe_utf8_mark_length(const char *text, size_t length) {
+    return length >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
 }
 
 // The bytes in a character that starts with this one.
@@ -21,7 +31,7 @@ static inline size_t moe_utf8_width(char first) {
 static inline size_t moe_utf8_count(const char *text, size_t length) {
     size_t count = 0;
     for (size_t i = 0; i < length; i++)
-        count += (text[i] & 0xC0) != 0x80;
+        count += !moe_utf8_continues(text[i]);
     return count;
 }
 

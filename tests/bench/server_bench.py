@@ -278,7 +278,8 @@ def pauses(port: int, _: argparse.Namespace) -> None:
     enum = {"enum": list(range(100000))}
     bodies = {
         "nothing": b"",
-        "7 MB of spaces and a word": body_of([" " * 6_000_000 + "word " * 200_000]),
+        "7 MB of spaces": body_of([" " * 7_000_000]),
+        "5 MB of letters": body_of(["a" * 5_000_000]),
         "100,000 messages": body_of(["Hello."] * 100_001),
         "an enum of 100,000, 16 times": body_of(["Hi"], n=16, max_tokens=1, response_format=format_of(enum)),
     }

@@ -18,7 +18,7 @@ echo '{"chat_template": "FROM_CONFIG"}' >folder/tokenizer_config.json
 echo '{"bos_token": {"content": "FROM_MAP"}}' >folder/special_tokens_map.json
 compiles_with "FROM_CONFIG FROM_MAP"
 cat >folder/tokenizer_config.json <<'END'
-{"chat_template": "", "bos_token": "FROM_CONFIG", "added_tokens_decoder": {}, "add_bos_token": true,
+{"chat_template": "a", "bos_token": "FROM_CONFIG", "added_tokens_decoder": {}, "add_bos_token": true,
  "image_token": "FROM_OWN", "extra_special_tokens": {"sound": "FROM_EXTRA"}, "padding_side": "FROM_OTHER"}
 END
 compiles_with "FROM_EXTRA FROM_CONFIG FROM_OWN"
@@ -35,6 +35,9 @@ clean=$(grep MOE_JINJA model.c)
 printf '\xEF\xBB\xBFFROM_FILE\r\n{{ 1 }}\r\n' >folder/chat_template.jinja
 compiles_with FROM_FILE
 same_text "$(grep MOE_JINJA model.c)" "$clean"
+
+true >folder/chat_template.jinja
+refuses 0 "chat_template.jinja: line 1: *empty" "$moecc" folder -o model.c
 
 # The usable template in tokenizer_config.json must not stand in for this one.
 printf 'a\n{%% include "*/??/" %%}\n' >folder/chat_template.jinja

@@ -13,9 +13,11 @@ checked_program_build turn_check turn folder
 
 greedy=(--temperature 0 --max-tokens 12)
 answer=$(./model generate --chat --system "Be kind." $'And the\nking' "${greedy[@]}")
-same_text "$(printf '\xEF\xBB\xBFAnd the\\\r\nking\r\n' | ./model chat --system "Be kind." "${greedy[@]}")" "$answer"
+same_text "$(printf '\xEF\xBB\xBFAnd the\\\r\nking\r\n \r\n' | ./model chat --system "Be kind." "${greedy[@]}")" "$answer"
 same_text "$(./model generate --chat Hello --json-schema '{"const": [1]}' | tr -d ' \n')" "[1]"
 refuses 1 "not UTF-8" ./model generate --chat $'\xFF'
+refuses 1 "standard input: Is a directory" ./model chat <.
+refuses 1 "a message is over" ./model chat </dev/zero
 refuses 2 "--input" ./model generate --chat --input ids.json
 
 # Nothing is bound: each is refused before the server starts.

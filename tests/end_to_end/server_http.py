@@ -7,7 +7,6 @@ import sys
 import unittest
 from pathlib import Path
 
-from chat_model import SCRIPT_TOKENS
 from serving import Server, wait_until
 
 PROGRAM = sys.argv.pop(1)
@@ -38,16 +37,15 @@ class Http(unittest.TestCase):
         self.assertIn("/v1/completions: 200", server.log)
         self.assertNotIn("secret", server.log)
 
-    def test_a_huge_prompt_is_refused_from_its_start_but_a_long_one_that_fits_is_not(self):
-        with Server(PROGRAM, "--threads", "1", "--context", "1100") as server:
+    def test_huge_requests_are_refused_unread(self):
+        with Server(PROGRAM, "--threads", "1") as server:
             spaces = " " * 7_000_000
             chat = {"messages": [{"role": "user", "content": spaces}]}
             for refused in server.ask(PATH, {"prompt": spaces}), server.ask("/v1/chat/completions", chat):
-                self.assertEqual(json.loads(refused.data)["error"]["code"], "context_length_exceeded")
-                self.assertIn(b"the first 32768 already", refused.data)
+                error = json.loads(refused.data)["error"]
+                self.assertEqual(error["code"], "context_length_exceeded")
+                self.assertRegex(error["message"], r"has \d+ bytes")
             self.assertIn(b"commas", server.ask(PATH, {**SHORT, "metadata": [{}] * 500_000}).data)
-            fitting = json.loads(server.ask(PATH, {**SHORT, "prompt": SCRIPT_TOKENS[-1] * 1099}).data)
-            self.assertEqual(fitting["usage"]["prompt_tokens"], 1100)
 
     def test_the_server_answers_while_it_reads_a_request(self):
         slow = {"messages": [{"role": "user", "content": ""}], "chat_template_kwargs": {"idle": 10**5}}
