@@ -2,6 +2,8 @@
 #include "runtime/tokenizer/characters.h"
 #include "runtime/tokenizer/encoder.h"
 
+#include <string.h>
+
 enum { SHORT_WINDOW = 24, FIRST_WINDOW = 2048, NO_RANK = 0, NO_SYMBOL = -1 };
 
 typedef struct {
@@ -121,21 +123,23 @@ static const Symbol *window_merge(MoeEncoder *encoder, const int32_t *ids, int32
 // Tokens are those of the whole run if each two neighbours also come out of some window together. So a window
 // starts at the last token that was emitted, and must give it again. False if the size is too small for that.
 static bool run_emit_in_windows(const Run *run, int64_t size) {
-    for (int32_t start = 0, emitted = 0;;) {
-        int32_t count = (int32_t)MIN(size, run->count - start), newest = 0;
-        const Symbol *symbols = window_merge(run->encoder, run->ids + start, count);
-        if (!symbols)
+    const Symbol *symbols = NULL;
+    for (int32_t start = 0, moved = 0, emitted = 0;; start += moved) {
+        int32_t count = (int32_t)MIN(size, run->count - start), *ids = run->ids + start;
+        // Most long runs repeat one character, and so their windows repeat too.
+        bool repeats = moved && count == size && memcmp(ids - moved, ids, count * sizeof *ids) == 0;
+        if (!repeats && !(symbols = window_merge(run->encoder, ids, count)))
             return true;
         if (emitted && symbols[0].next != emitted)
             return false;
         bool last = start + count == run->count;
         int32_t settled = last ? count : count - count / 8; // What follows the window may change its end.
+        moved = 0;
         for (int32_t i = emitted; i < count && symbols[i].next <= settled; i = symbols[i].next)
-            moe_encoder_emit(run->encoder, symbols[newest = i].id);
-        if (last || !newest)
+            moe_encoder_emit(run->encoder, symbols[moved = i].id);
+        if (last || !moved)
             return last;
-        start += newest;
-        emitted = symbols[newest].next - newest;
+        emitted = symbols[moved].next - moved;
     }
 }
 
