@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times speculation and a JSON schema against plain decoding, in interleaved rounds, on a chat model."""
+"""Times each way to sample against plain greedy decoding, in interleaved rounds, on a chat model."""
 
 import argparse
 import re
@@ -11,6 +11,7 @@ HERE = Path(__file__).resolve().parent
 SCHEMA = HERE.parent / "fuzz/corpus/schema/person.json"
 PLAIN = ["--no-speculation"]
 GREEDY = ["--temperature", "0"]
+SAMPLED = [*PLAIN, "--temperature", "0.8"]
 
 # A prompt, the flags of both runs, and the flags of the second alone (None: speculation).
 WORK: dict[str, tuple[str, list[str], list[str] | None]] = {
@@ -18,6 +19,12 @@ WORK: dict[str, tuple[str, list[str], list[str] | None]] = {
     "rename in code": ("code.txt", GREEDY, None),
     "write a story": ("story.txt", GREEDY, None),
     "no guess is right": ("rewrite.txt", ["--temperature", "50", "--top-k", "30"], None),
+    "temperature": ("story.txt", GREEDY, SAMPLED),
+    "top-k 40": ("story.txt", GREEDY, [*SAMPLED, "--top-k", "40"]),
+    "top-k 20000": ("story.txt", GREEDY, [*SAMPLED, "--top-k", "20000"]),
+    "top-p": ("story.txt", GREEDY, [*SAMPLED, "--top-p", "0.9"]),
+    "min-p": ("story.txt", GREEDY, [*SAMPLED, "--min-p", "0.05"]),
+    "penalty": ("story.txt", GREEDY, [*SAMPLED, "--repetition-penalty", "1.1"]),
     "schema": ("person.txt", GREEDY, [*PLAIN, "--json-schema", str(SCHEMA)]),
 }
 

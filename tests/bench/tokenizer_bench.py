@@ -26,6 +26,7 @@ def main() -> None:
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     library = Tokenizer.from_file(str(arguments.tokenizer))
     library.no_truncation()
+    library.no_padding()
     data = arguments.text.read_bytes()
     text = data.decode()
     command = [arguments.program.resolve(), "tokenize", "--file", arguments.text, "--json"]

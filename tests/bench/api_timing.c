@@ -1,0 +1,166 @@
+// Times the C API on the start of a text, for a small and a large input: the median of three rounds.
+//
+//     moecc MODEL -o libmodel.so
+//     cc -O2 api_timing.c $(pkg-config --cflags moecc) -L. -lmodel -Wl,-rpath,. -o timing && ./timing TEXT
+#include <moecc.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum { TEXT_BYTES = 1 << 20, ANSWER_TOKENS = 64, SPEECH_TOKENS = 100 };
+
+static const struct {
+    const char *name;
+    MoeRequest request;
+    bool speculates;
+} MODES[] = {
+    {"greedy", .request = {.sampling = {.temperature = 0}}},
+    {"temperature", .request = {.sampling = {.temperature = 0.8F}}},
+    {"top-k 40", .request = {.sampling = {.temperature = 0.8F, .top_k = 40}}},
+    {"top-k 20000", .request = {.sampling = {.temperature = 0.8F, .top_k = 20000}}},
+    {"top-p", .request = {.sampling = {.temperature = 0.8F, .top_p = 0.9F}}},
+    {"min-p", .request = {.sampling = {.temperature = 0.8F, .min_p = 0.05F}}},
+    {"penalties", .request = {.sampling = {.repetition_penalty = 1.1F, .frequency_penalty = 0.1F}}},
+    {"schema", .request = {.schema = "{\"type\": \"string\", \"minLength\": 500}"}},
+    {"speculation", .speculates = true},
+};
+
+typedef struct {
+    MoeModel *model;
+    MoeEngine *engine; // It keeps the prompt, so that only the first answer waits for it.
+    const char *text;
+    size_t length;
+    MoeRequest request;
+    double first_token, rate;
+    MoeError error;
+} Work;
+
+static double seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static void check(MoeStatus status, const char *message) {
+    if (status) {
+        fprintf(stderr, "%s\n", message);
+        exit(1);
+    }
+}
+
+static double tokenize_rate(Work *work) {
+    MoeTokens tokens;
+    double started = seconds();
+    check(moe_tokenize(work->model, work->text, work->length, NULL, &tokens, &work->error),
+          work->error.message);
+    moe_tokens_free(&tokens);
+    return (double)work->length / 1e6 / (seconds() - started);
+}
+
+static double logits_rate(Work *work) {
+    int count = work->request.prompt.input_count;
+    MoeInput input = {.tokens = work->request.prompt.input_ids,
+                      .count = count,
+                      .logit_rows = count,
+                      .logits = calloc(count, moe_model_info(work->model)->vocabulary * sizeof(float))};
+    double started = seconds();
+    check(moe_sequence_create(work->model, &input.sequence, &work->error), work->error.message);
+    check(moe_step(work->model, &input, 1, &work->error), work->error.message);
+    double rate = count / (seconds() - started);
+    moe_sequence_free(input.sequence);
+    free(input.logits);
+    return rate;
+}
+
+static bool event_time(void *context, const MoeEvent *event) {
+    Work *work = context;
+    check(event->status, event->message);
+    if (event->usage.completion_tokens == 1)
+        work->first_token = seconds();
+    work->rate = (event->usage.completion_tokens - 1) / (seconds() - work->first_token);
+    return true;
+}
+
+static double answer_rate(Work *work) {
+    work->request.max_tokens = ANSWER_TOKENS;
+    work->request.listener = event_time;
+    work->request.context = work;
+    check(moe_engine_add(work->engine, &work->request, NULL, &work->error), work->error.message);
+    while (moe_engine_advance(work->engine))
+        continue;
+    return work->rate;
+}
+
+static double speech_rate(Work *work) {
+    MoeSpeechRequest request = moe_speech_defaults(moe_program());
+    request.script = work->text;
+    request.length = work->length;
+    request.max_tokens = SPEECH_TOKENS;
+    MoeSpeaker *speaker;
+    MoeAudio audio = {0};
+    double started = seconds();
+    check(moe_speaker_create(work->model, &request, &speaker, &work->error), work->error.message);
+    while (!audio.finish)
+        check(moe_speaker_advance(speaker, &audio, &work->error), work->error.message);
+    moe_speaker_free(speaker);
+    return audio.frames / (seconds() - started);
+}
+
+static void rate_print(const char *name, const char *unit, double (*measure)(Work *), Work *work) {
+    double first = measure(work), second = measure(work), third = measure(work);
+    double low = first < second ? first : second, high = first + second - low;
+    printf("%-12s %8zu bytes %9.1f %s a second\n", name, work->length,
+           third < low    ? low
+           : third > high ? high
+                          : third,
+           unit);
+}
+
+static void prompt_time(Work *work) {
+    MoePrompt prompt;
+    check(moe_prompt_from_text(work->model, work->text, work->length, NULL, &prompt, &work->error),
+          work->error.message);
+    work->request.prompt = prompt;
+    rate_print("logits", "tokens", logits_rate, work);
+    for (size_t i = 0; i < sizeof MODES / sizeof *MODES; i++) {
+        if (i == 0 || MODES[i].speculates) {
+            moe_engine_free(work->engine);
+            MoeEngineOptions options = {.no_speculation = !MODES[i].speculates};
+            check(moe_engine_create(work->model, &options, &work->engine, &work->error), work->error.message);
+        }
+        work->request = MODES[i].request;
+        work->request.prompt = prompt;
+        rate_print(MODES[i].name, "tokens", answer_rate, work);
+    }
+    moe_prompt_free(&prompt);
+}
+
+// Up to a space, so that no character is cut.
+static Work *work_cut(Work *work, size_t length) {
+    work->length = length;
+    while (work->length && work->text[work->length] != ' ')
+        work->length--;
+    return work;
+}
+
+int main(int count, char **arguments) {
+    static char text[TEXT_BYTES + 1];
+    FILE *file = count == 2 ? fopen(arguments[1], "rb") : NULL;
+    check(file && fread(text, 1, TEXT_BYTES, file) ? MOE_OK : MOE_INVALID, "usage: timing TEXT_FILE");
+    fclose(file);
+    Work work = {.text = text};
+    check(moe_model_open(moe_program(), NULL, &work.model, &work.error), work.error.message);
+    rate_print("tokenize", "MB", tokenize_rate, work_cut(&work, 100));
+    rate_print("tokenize", "MB", tokenize_rate, work_cut(&work, TEXT_BYTES));
+    if (moe_speech_sample_rate(moe_program())) {
+        rate_print("speak", "frames", speech_rate, work_cut(&work, 50));
+        rate_print("speak", "frames", speech_rate, work_cut(&work, 1000));
+    } else {
+        prompt_time(work_cut(&work, 100));
+        prompt_time(work_cut(&work, 8000));
+    }
+    moe_engine_free(work.engine);
+    moe_model_close(work.model);
+    return 0;
+}
