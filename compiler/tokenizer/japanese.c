@@ -72,10 +72,7 @@ static void tables_pack(Tokenizer *tokenizer) {
     Keys words = {0}, stand_ins = {0};
     for (int i = 0; i < tokenizer->spelling_count; i++) {
         MoePiece word = tokenizer->spellings[i].spelling;
-        int characters = 0;
-        for (size_t at = 0; at < word.length; at += moe_utf8_width(word.bytes[at]))
-            characters++;
-        if (characters <= WORD_CHARACTERS || *word.bytes == '<')
+        if (moe_utf8_count(word.bytes, word.length) <= WORD_CHARACTERS || *word.bytes == '<')
             keys_add(&words, word, tokenizer->spellings[i].id);
     }
     for (int i = 0; i < LENGTH_OF(STAND_INS); i++)

@@ -8,8 +8,7 @@
 #include "compiler/support/text.h"
 #include "compiler/tokenizer/parts.h"
 
-// Tokenizers that have no tokenizer.json. tokenizer_config.json names the class, or else the model implies
-// it.
+// Tokenizers that have no tokenizer.json. tokenizer_config.json names the class, or the model implies it.
 static const struct {
     const char *class_name, *model_type;
     const char *file; // Without it, the checkpoint has no tokenizer.
@@ -47,9 +46,8 @@ static void unread_file_warn(const char *folder) {
     for (int i = 0; i < LENGTH_OF(UNREAD_FILES); i++) {
         if (folder_has(folder, UNREAD_FILES[i])) {
             warn_user("%s/%s: moecc needs this tokenizer as tokenizer.json, so the program will take only "
-                      "token ids; "
-                      "to convert it, run AutoTokenizer.from_pretrained(FOLDER).save_pretrained(FOLDER) with "
-                      "transformers",
+                      "token ids; to convert it, run "
+                      "AutoTokenizer.from_pretrained(FOLDER).save_pretrained(FOLDER) with transformers",
                       folder, UNREAD_FILES[i]);
             return;
         }

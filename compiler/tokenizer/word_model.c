@@ -18,7 +18,9 @@ static void bpe_vocabulary_read(const Part *model) {
     if (!cJSON_IsObject(vocabulary))
         part_fail(model, "vocab must be an object");
     cJSON_ArrayForEach (entry, vocabulary) {
-        int id = value_id(model, "each id in vocab", entry);
+        char what[64];
+        snprintf(what, sizeof what, "the id of `%.40s` in vocab", entry->string);
+        int id = value_id(model, what, entry);
         if (tokenizer_text(model->tokenizer, id))
             part_fail(model, "vocab gives the id %d to two tokens", id);
         token_define(model->tokenizer, id, member_key(model, "a token in vocab", entry), MOE_TOKEN_ORDINARY);

@@ -110,11 +110,11 @@ static MoeStatus audio_time(Bench *bench, double *rate) {
     return status;
 }
 
-// Round -1 is the warm-up. It is a whole round, since each token maps only the experts that it reads.
 static void profile_switch(Bench *bench, int round, MoeProfile *profile) {
     moe_profile_attach(bench->call->model, bench->size.profile && round >= 0 ? profile : NULL);
 }
 
+// Round -1 is the warm-up. It is a whole round, since each token maps only the experts that it reads.
 static MoeStatus rounds_run(Bench *bench) {
     const Arguments *size = &bench->size;
     for (int i = 0; i < bench->sequences; i++) {

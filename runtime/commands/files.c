@@ -92,6 +92,8 @@ MoeStatus moe_file_read_json(const char *path, MoeFileLimit limit, json_t **json
     json_error_t fault;
     *json = json_loadb(text, length, JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
     free(text);
+    if (!*json && !*fault.text) // Jansson has no words for a failed allocation.
+        return MOE_FAIL(error, MOE_NO_MEMORY, "%s does not fit in memory", moe_file_name(path));
     return *json
                ? MOE_OK
                : MOE_FAIL(error, MOE_INVALID, "%s, line %d: %s", moe_file_name(path), fault.line, fault.text);

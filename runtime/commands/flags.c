@@ -105,8 +105,11 @@ static MoeStatus flag_set(MoeCall *call, const MoeFlag *flag, const char *text, 
         char *end;
         errno = 0;
         *(uint64_t *)value = strtoull(text, &end, 10);
-        if (end == text || *end || errno)
-            return MOE_FAIL_USAGE(call, "--%s takes a whole number of 64 bits, not '%s'", flag->name, text);
+        if (end == text || *end || errno || strchr(text, '-')) // Elsewhere, -1 asks for a random seed.
+            return MOE_FAIL_USAGE(
+                call,
+                "--%s takes a whole number from 0 to 2^64 - 1, not '%s'; without it, the seed is random",
+                flag->name, text);
     } else {
         return number_set(call, flag, text, value);
     }

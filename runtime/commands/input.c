@@ -51,8 +51,8 @@ static MoeStatus ids_read(const InputFile *input, const char *key, int channels,
         for (int channel = 0; channel < channels; channel++) {
             const json_t *id = channels > 1 ? json_array_get(row, channel) : row;
             if (!json_is_integer(id) || json_integer_value(id) < 0 || json_integer_value(id) > INT32_MAX)
-                return MOE_FAIL(input->error, MOE_INVALID, "%s: %s[%d] is not a token id", input->name, key,
-                                position);
+                return MOE_FAIL(input->error, MOE_INVALID, "%s: %s[%d] must be a token id, written like 42",
+                                input->name, key, position);
             *next++ = (int32_t)json_integer_value(id);
         }
     }
@@ -109,11 +109,10 @@ static MoeStatus keys_check(const InputFile *input) {
         while (*match && strcmp(*match, key) != 0)
             match++;
         if (!*match)
-            return MOE_FAIL(
-                input->error, MOE_INVALID,
-                "%s: unknown key \"%s\"; the keys are input_ids, decoder_input_ids, token_type_ids and "
-                "spout",
-                input->name, key);
+            return MOE_FAIL(input->error, MOE_INVALID,
+                            "%s: unknown key \"%s\"; the keys are input_ids, decoder_input_ids, "
+                            "token_type_ids, attention_mask and spout",
+                            input->name, key);
     }
     return MOE_OK;
 }
@@ -186,13 +185,13 @@ MoeStatus moe_source_read(MoeCall *call, const MoeSource *source, MoePrompt *pro
         MOE_TRY(moe_call_open(call));
     if (source->input)
         return prompt_read_ids(call, source, prompt);
+    if (!call->program->tokenizer)
+        return MOE_FAIL(&call->error, MOE_UNSUPPORTED,
+                        "this model was compiled without a tokenizer; give token ids with --input");
     char *text;
     size_t length;
     MOE_TRY(moe_source_read_text(call, source, &text, &length));
-    MoeStatus status = MOE_FAIL(&call->error, MOE_UNSUPPORTED,
-                                "this model was compiled without a tokenizer; give token ids with --input");
-    if (call->program->tokenizer)
-        status = moe_prompt_tokenize(call->model, text, length, source->prefix, prompt, &call->error);
+    MoeStatus status = moe_prompt_tokenize(call->model, text, length, source->prefix, prompt, &call->error);
     free(text);
     return status;
 }

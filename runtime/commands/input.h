@@ -9,22 +9,17 @@ typedef struct {
 } MoeSource;
 
 // The rows for the flags that fill the MoeSource `source` of the arguments `Type`.
-#define MOE_SOURCE_FLAGS(Type)                                                                  \
-    {"file",                                                                                    \
-     "FILE",                                                                                    \
-     MOE_FLAG_TEXT,                                                                             \
-     offsetof(Type, source.file),                                                               \
-     "Read the text from a file, or - for stdin",                                               \
-     .letter = 'f'},                                                                            \
-        {"input", "FILE", MOE_FLAG_TEXT, offsetof(Type, source.input),                          \
-         .help = "JSON in place of text: input_ids, decoder_input_ids, token_type_ids, spout"}, \
-    {                                                                                           \
-        "prefix", "TEXT", MOE_FLAG_TEXT, offsetof(Type, source.prefix),                         \
-            .help = "For a prefix language model: text that is read both ways"                  \
-    }
+// clang-format off
+#define MOE_SOURCE_FLAGS(Type)                                                              \
+    {"file", "FILE", MOE_FLAG_TEXT, offsetof(Type, source.file),                            \
+     "Read the text from a file, or - for stdin", .letter = 'f'},                           \
+    {"input", "FILE", MOE_FLAG_TEXT, offsetof(Type, source.input),                          \
+     .help = "JSON in place of text: input_ids, decoder_input_ids, token_type_ids, spout"}, \
+    {"prefix", "TEXT", MOE_FLAG_TEXT, offsetof(Type, source.prefix),                        \
+     .help = "For a prefix language model: text that is read both ways"}
+// clang-format on
 
-// Wrong usage unless there is exactly one source. Standard input counts if it is the only one and no
-// terminal.
+// Wrong usage unless there is exactly one source. With none, standard input counts if it is no terminal.
 MoeStatus moe_source_check(MoeCall *call, const MoeSource *source);
 
 // The operand, or else the text of the file or of standard input without its last newline. Free it after use.

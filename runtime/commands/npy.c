@@ -1,5 +1,4 @@
-// The header of a NumPy file of float32 logits: [positions, vocabulary], or [positions, channels,
-// vocabulary].
+// The header of a NumPy file of float32 logits: [positions, vocabulary], with any channels between the two.
 #include "runtime/commands/npy.h"
 
 #include "runtime/model/error.h"
@@ -33,8 +32,8 @@ MoeStatus moe_npy_write_header(MoeOutput *output, const MoeModelInfo *info, int 
     return moe_output_write(output, header, sizeof header, error);
 }
 
-static bool shape_matches(const char *found, const char *wanted) {
-    return strncmp(found, wanted, strlen(wanted)) == 0;
+static bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
 }
 
 MoeStatus moe_npy_read_header(FILE *file, const char *name, const MoeModelInfo *info, int positions,
@@ -51,8 +50,7 @@ MoeStatus moe_npy_read_header(FILE *file, const char *name, const MoeModelInfo *
         return MOE_FAIL(error, MOE_INVALID,
                         "%s must hold float32 in C order; save it with .astype('<f4', 'C')", name);
     Shape wanted = shape_of(info, positions);
-    if (shape_matches(found, wanted.text) ||
-        (shape_matches(found, "1, ") && shape_matches(found + 3, wanted.text)))
+    if (starts_with(found, wanted.text) || (starts_with(found, "1, ") && starts_with(found + 3, wanted.text)))
         return MOE_OK;
     return MOE_FAIL(error, MOE_INVALID, "%s has the shape (%.*s), but this input and model give (%s", name,
                     (int)strcspn(found, ")"), found, wanted.text);

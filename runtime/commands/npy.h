@@ -1,5 +1,4 @@
-// The header of a NumPy file of float32 logits: [positions, vocabulary], or [positions, channels,
-// vocabulary].
+// The header of a NumPy file of float32 logits: [positions, vocabulary], with any channels between the two.
 #pragma once
 
 #include "runtime/commands/output.h"

@@ -3,8 +3,7 @@
 
 #include "runtime/generate/array.h"
 #include "runtime/model/error.h"
-
-#include <utf8proc.h>
+#include "runtime/tokenizer/characters.h"
 
 MoeStatus moe_stop_text_init(MoeStopText *stop, const char *const *texts, int count, MoeError *error) {
     if (count < 0 || count > MOE_MAX_STOP_TEXTS || (count && !texts))
@@ -12,8 +11,7 @@ MoeStatus moe_stop_text_init(MoeStopText *stop, const char *const *texts, int co
                         MOE_MAX_STOP_TEXTS);
     for (int i = 0; i < count; i++) {
         size_t length = texts[i] ? strlen(texts[i]) : 0;
-        if (length < 1 || length > MOE_MAX_STOP_BYTES ||
-            utf8proc_decompose((const uint8_t *)texts[i], (ssize_t)length, NULL, 0, 0) < 0)
+        if (length < 1 || length > MOE_MAX_STOP_BYTES || moe_utf8_valid_length(texts[i], length) < length)
             return MOE_FAIL(error, MOE_INVALID, "a stop text must be 1 to %d bytes of UTF-8",
                             MOE_MAX_STOP_BYTES);
         if (!(stop->texts[stop->count++] = strdup(texts[i])))

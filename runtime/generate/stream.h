@@ -43,8 +43,7 @@ void moe_stream_free(MoeStream *stream);
 
 bool moe_stream_reads_prompt(const MoeStream *stream);
 
-// The stream's part of the next step, all but the place for its logits. A prefix goes whole, even past
-// `most`.
+// The stream's part of the next step, but for its logits' place. A prefix goes whole, even past `most`.
 MoeStatus moe_stream_plan_prompt(MoeStream *stream, int most, MoeInput *input, MoeError *error);
 
 // `rows` is what the step has without this stream's draft, or 0 for no draft.

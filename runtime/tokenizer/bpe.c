@@ -78,8 +78,8 @@ static void window_merge_by_scanning(const Window *window) {
     for (;;) {
         uint64_t best = UINT64_MAX;
         for (int32_t i = 0; i < window->count; i++) {
-            uint64_t entry =
-                (uint64_t)(window->symbols[i].rank - 1) << 32 | (uint32_t)i; // No rank wraps to last.
+            uint32_t order = window->symbols[i].rank - 1; // NO_RANK wraps round, and so comes last.
+            uint64_t entry = (uint64_t)order << 32 | (uint32_t)i;
             best = entry < best ? entry : best;
         }
         if (best >> 32 == UINT32_MAX)

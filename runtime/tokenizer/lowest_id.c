@@ -9,8 +9,8 @@ void moe_word_lowest_id(MoeEncoder *encoder, MoeTextSpan word) {
         end = at + moe_utf8_width(*at);
         MoeTrieWalk walk = moe_trie_walk(&tables->vocabulary, at, word.end - at);
         for (int32_t id; (id = moe_trie_next(&walk)) >= 0;) {
-            bool tag = *at == '<' && walk.length > 1 &&
-                       walk.length > 1 + moe_utf8_width(at[1]); // Such as <BR>: the longest wins.
+            // Among tags such as <BR>, the longest wins.
+            bool tag = *at == '<' && walk.length > 1 && walk.length > 1 + moe_utf8_width(at[1]);
             if (best < 0 || id <= best || tag) {
                 best = id;
                 end = at + walk.length;

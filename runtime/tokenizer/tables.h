@@ -75,8 +75,8 @@ enum {
 struct MoeTokenizer {
     MoeStrings tokens; // By id, the bytes that each decodes to.
     const char *traits;
-    MoePackedTrie added,
-        added_normalized; // Every added token as typed; and those that are matched normalised.
+    MoePackedTrie added;            // Every added token, as typed.
+    MoePackedTrie added_normalized; // Those that are matched after normalising.
 
     const MoeTextStep *steps;
     uint32_t step_count;

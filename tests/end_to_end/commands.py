@@ -138,6 +138,7 @@ class BadInput(Case):
             ("unknown command 'dance'", "dance"),
             ("unknown flag '--fast'", "generate", "x", "--fast"),
             ("--seed needs a value", "generate", "x", "--seed"),
+            ("--seed.*'-1'.*random", "generate", "x", "--seed", -1),
             ("--top-p.*0 to 1.*'2'", "generate", "x", "--top-p", 2),
             ("--temperature.*'0,7'", "generate", "x", "--temperature", "0,7"),
             ("--threads.*'0'", "info", "--threads", 0),

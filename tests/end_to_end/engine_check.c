@@ -207,6 +207,15 @@ static void an_answer_ends_for_each_reason(void **state) {
     job.request.max_tokens = 2;
     assert_string_equal(answer_alone(&job).text, " the the");
 
+    Job ended = job; // What was held back comes out at a stop token too.
+    ended.request.sampling.frequency_penalty = 1000;
+    ended.request.sampling.biases = (MoeLogitBias[]){job.biases[0], {20, 500}};
+    ended.request.stop_tokens = (int32_t[]){20};
+    ended.request.stop_token_count = 1;
+    ended.request.context = &ended;
+    assert_int_equal(answer_alone(&ended).finish, MOE_FINISH_STOP_TOKEN);
+    assert_string_equal(ended.answer.text, " the");
+
     job.request.stop_text_count = job.request.max_tokens = 0;
     job.request.schema = "{\"const\": \"then\"}";
     job.request.schema_after = "e th";
