@@ -1,14 +1,14 @@
 // A checkpoint as its headers describe it. No weight is read here.
 #pragma once
 
+#include "compiler/checkpoint/dtype.h"
+
 #include <cjson/cJSON.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 enum { MAX_RANK = 5, MAX_TENSORS = 1000000, MAX_SHARDS = 4096, MAX_HEADER_BYTES = 100000000 };
 enum { MAX_CONFIG_BYTES = 16 << 20, MAX_CONFIG_VALUES = 1000000 };
-
-typedef enum { DTYPE_F32, DTYPE_BF16, DTYPE_F16, DTYPE_FP8, DTYPE_MXFP4, DTYPE_U8, DTYPE_OTHER } Dtype;
 
 typedef struct {
     const char *name; // Within the checkpoint's folder.
@@ -52,6 +52,3 @@ Checkpoint *checkpoint_open(const char *model, const char *const *settings, int 
 
 // NULL if there is none of this name.
 const Tensor *checkpoint_tensor(const Checkpoint *checkpoint, const char *name);
-
-int dtype_bits(Dtype dtype);
-const char *dtype_name(Dtype dtype);

@@ -17,10 +17,15 @@ enum { FP8_DEFAULT_BLOCK = 128, FP8_MAX_BLOCK = 1 << 20, MXFP4_BLOCK = 32 };
 static const struct {
     const char *suffix, *packing;
 } foreign_tensors[] = {
-    {".qweight", "GPTQ or AWQ"}, {".weight_packed", "compressed-tensors"},
-    {".absmax", "bitsandbytes"}, {".SCB", "bitsandbytes"},
-    {".q_weight", "EXL2"},       {".W_q", "HQQ"},
-    {".biases", "MLX"},          {".weight_scale", "per-tensor or per-channel scales"},
+    {".qweight", "GPTQ or AWQ"},
+    {".weight_packed", "compressed-tensors"},
+    {".absmax", "bitsandbytes"},
+    {".SCB", "bitsandbytes"},
+    {".q_weight", "EXL2"},
+    {".W_q", "HQQ"},
+    {".biases", "MLX"},
+    {".scales", "MLX"},
+    {".weight_scale", "per-tensor or per-channel scales"},
 };
 
 static const cJSON *quantization_config(const Checkpoint *checkpoint) {
@@ -40,12 +45,10 @@ static int fp8_block_size(const Checkpoint *checkpoint, int axis) {
     const cJSON *sizes = json_member(quantization_config(checkpoint), "weight_block_size");
     if (!sizes)
         return FP8_DEFAULT_BLOCK;
-    const cJSON *size = cJSON_GetArrayItem(sizes, axis);
-    if (cJSON_GetArraySize(sizes) != 2 || !cJSON_IsNumber(size) || size->valuedouble != size->valueint ||
-        size->valueint < 1 || size->valueint > FP8_MAX_BLOCK)
-        fail("%s: quantization_config.weight_block_size must be two whole numbers from 1 to %d",
-             checkpoint->config_path, FP8_MAX_BLOCK);
-    return size->valueint;
+    if (cJSON_GetArraySize(sizes) != 2)
+        fail("%s: quantization_config.weight_block_size must be two sizes", checkpoint->config_path);
+    return json_integer_within(checkpoint->config_path, "each of quantization_config.weight_block_size",
+                               cJSON_GetArrayItem(sizes, axis), 1, FP8_MAX_BLOCK);
 }
 
 static bool is_contiguous(const Tensor *tensor) {

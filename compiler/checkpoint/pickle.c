@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { MAX_OPCODES = 8000000 }; // A tensor takes about 35.
+enum { MAX_OPCODES = 8000000 }; // A tensor takes about 32.
 
 // Named as in Python's pickle module.
 typedef enum {

@@ -6,6 +6,8 @@
 #include "compiler/support/memory.h"
 #include "compiler/support/text.h"
 
+#include <string.h>
+
 typedef enum {
     MAKES_NOTHING,
     MAKES_DICT,
@@ -119,13 +121,14 @@ static Object tensor_rebuild(const char *source, const Object *arguments, bool t
 }
 
 Object object_global(const char *source, const char *module, const char *name) {
-    const char *whole = text_format("%.200s.%.200s", module, name);
-    for (int i = 0; i < LENGTH_OF(globals); i++)
-        if (text_equals(whole, globals[i].name))
-            return (Object){OBJECT_GLOBAL, .global = &globals[i]};
-    fail("%s: its pickle names %s, but only tensors and plain containers are accepted; nothing in it was "
-         "run. Use a safetensors copy of the model",
-         source, whole);
+    size_t length = strlen(module);
+    for (const Global *global = globals; global < globals + LENGTH_OF(globals); global++)
+        if (strncmp(global->name, module, length) == 0 && global->name[length] == '.' &&
+            text_equals(global->name + length + 1, name))
+            return (Object){OBJECT_GLOBAL, .global = global};
+    fail("%s: its pickle names %.200s.%.200s, but only tensors and plain containers are accepted; nothing in "
+         "it was run. Use a safetensors copy of the model",
+         source, module, name);
 }
 
 Object object_call(const char *source, const Object *function, const Object *arguments) {

@@ -6,9 +6,6 @@
 // Sizes and offsets stay below this, so that their sums and small multiples cannot overflow.
 #define MAX_EXTENT (INT64_C(1) << 52)
 
-// By the safetensors name of a type. Its bits are 0 if the format has no such type.
-Dtype dtype_parse(const char *name, int *bits);
-
 // Sets the strides of C order. Returns the number of elements, or -1 if that is over MAX_EXTENT.
 int64_t tensor_make_contiguous(Tensor *tensor);
 

@@ -106,6 +106,12 @@ View tensor_take(const Reader *reader, const Tensor *tensor, Shape shape) {
         memcpy(assumed.shape, shape.sizes, sizeof assumed.shape);
         return assumed;
     }
+    if (tensor->dtype == DTYPE_FP8 && !tensor->scales)
+        fail("%s: %s is FP8, but its scales, %s_scale_inv, are missing", tensor->shard->path, tensor->name,
+             tensor->name);
+    if (tensor->dtype == DTYPE_U8 || tensor->dtype == DTYPE_OTHER)
+        fail("%s: %s is %s, but weights must be F32, BF16, F16, block-scaled F8_E4M3 or MXFP4",
+             tensor->shard->path, tensor->name, tensor->stored_as);
     bool fits = tensor->rank == shape.rank;
     for (int axis = 0; fits && axis < shape.rank; axis++)
         fits = tensor->shape[axis] == shape.sizes[axis] && shape.sizes[axis] > 0 &&
@@ -113,12 +119,6 @@ View tensor_take(const Reader *reader, const Tensor *tensor, Shape shape) {
     if (!fits)
         fail("%s: %s is %s, but config.json implies %s", tensor->shard->path, tensor->name,
              shape_text(tensor->rank, tensor->shape), shape_text(shape.rank, shape.sizes));
-    if (tensor->dtype == DTYPE_FP8 && !tensor->scales)
-        fail("%s: %s is FP8, but its scales, %s_scale_inv, are missing", tensor->shard->path, tensor->name,
-             tensor->name);
-    if (tensor->dtype == DTYPE_U8 || tensor->dtype == DTYPE_OTHER)
-        fail("%s: %s is %s, but weights must be F32, BF16, F16, block-scaled F8_E4M3 or MXFP4",
-             tensor->shard->path, tensor->name, tensor->stored_as);
     return view_of(tensor);
 }
 

@@ -7,6 +7,7 @@ import unittest
 import zipfile
 
 from checkpoint_folder import INDEX, Folder, zeros
+from tensor_files import tensors_write
 
 MILLION = 1000000
 
@@ -83,6 +84,25 @@ class Graphs(Folder):
         self.refused("the limit is 32768")
         self.config_edit(head_dim=1026)
         self.refused("4096 heads of 1024")
+
+    def test_matrices(self):
+        stacked = {
+            "gate.weight": (32768, 1),
+            "experts.gate_up_proj": (32768, 2, 1),
+            "experts.down_proj": (32768, 1, 1),
+        }
+        layer = {f"mlp.{name}": shape for name, shape in stacked.items()}
+        layer |= {f"self_attn.{name}_proj.weight": (2, 1) for name in "qkv"} | {
+            "self_attn.o_proj.weight": (1, 2)
+        }
+        layer |= {"input_layernorm.weight": (1,), "post_attention_layernorm.weight": (1,)}
+        shapes = {
+            f"model.layers.{number}.{name}": shape for number in range(16) for name, shape in layer.items()
+        }
+        shapes["model.embed_tokens.weight"] = (1, 1)
+        tensors_write(self.weights, {name: zeros(*shape) for name, shape in shapes.items()})
+        (self.folder / "config.json").write_text('{"model_type": "mixtral", "num_attention_heads": 1}')
+        self.refused("more matrices than the limit of 1000000")
 
     def test_200000_tensors_are_within_the_limits(self):
         experts = 32768

@@ -220,8 +220,10 @@ class Tensors(Folder):
         self.assertEqual(self.report(), self.before)
 
     def test_other_packings(self):
-        self.tensors_edit({"model.norm.weight": ("I32", [24], bytes(96))})
+        self.tensors_edit({"model.norm.weight": ("I32", [3], bytes(12))})
         self.refused("model.norm.weight is I32")
+        self.tensors_edit({"model.layers.0.self_attn.q_proj.scales": zeros(1)})
+        self.refused("MLX")
         self.tensors_edit({"model.layers.0.self_attn.q_proj.qweight": zeros(1)})
         self.refused("GPTQ or AWQ")
         for method in "gptq", "awq", "bitsandbytes", "compressed-tensors":
