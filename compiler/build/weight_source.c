@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -88,11 +89,12 @@ static void shards_place(MoeWeightSource *record, const Options *options, const 
         typed_absolute ? checkpoint->folder : folder_relative(checkpoint->folder, options->output);
 }
 
-static bool is_shard(const Checkpoint *checkpoint, const char *path) {
+// Shards have their own records, and the cache's name for a revision is no part of the model.
+static bool input_is_listed(const Checkpoint *checkpoint, const char *path) {
     for (int i = 0; i < checkpoint->shard_count; i++)
         if (text_equals(checkpoint->shards[i].path, path))
-            return true;
-    return false;
+            return false;
+    return fnmatch("*/models--*/refs/*", path, 0) != 0;
 }
 
 static void inputs_describe(MoeWeightSource *record, const Checkpoint *checkpoint) {
@@ -100,7 +102,7 @@ static void inputs_describe(MoeWeightSource *record, const Checkpoint *checkpoin
     const char **paths = file_inputs(&count);
     MoeBuildInput *inputs = NEW_ARRAY(MoeBuildInput, count);
     for (int i = 0; i < count; i++) {
-        if (is_shard(checkpoint, paths[i]))
+        if (!input_is_listed(checkpoint, paths[i]))
             continue;
         size_t length = 0;
         const char *bytes = file_read(paths[i], SIZE_MAX, &length);

@@ -73,4 +73,4 @@ bool moe_call_has_flag(const MoeCall *call, const char *name);
 #define MOE_FAIL_USAGE(call, ...) ((call)->misused = true, MOE_FAIL(&(call)->error, MOE_INVALID, __VA_ARGS__))
 
 // All of main(), for programs that wrap it.
-MOE_API int moe_command_main(int argc, char **argv);
+int moe_command_main(int argc, char **argv);

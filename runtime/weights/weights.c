@@ -61,6 +61,9 @@ static MoeStatus file_check(const MoeWeightSource *source, OpenFile *opened, Moe
     struct stat status;
     if (fstat(opened->descriptor, &status) != 0)
         return unreadable(opened, error);
+    if (!S_ISREG(status.st_mode))
+        return MOE_FAIL(error, MOE_BAD_WEIGHTS, "%s: is not a regular file, so it cannot be mapped",
+                        opened->path);
     uint64_t bytes = (uint64_t)status.st_size, fingerprint = 0;
     if (opened->embedded) {
         if (bytes < source->embedded_bytes)

@@ -3,8 +3,8 @@
 # shellcheck source=tests/end_to_end/common.sh
 source "$(dirname "$0")/common.sh"
 
-grep -rohE 'moe_\w+\(' "$root/runtime/include" | while read -r function; do
-    grep -qF "$function" "$root/tests/end_to_end/misuse_check.c" || fail "misuse_check.c does not call $function)"
+for function in $(api_functions); do
+    grep -qF "$function(" "$root/tests/end_to_end/misuse_check.c" || fail "misuse_check.c does not call $function"
 done
 
 for checkpoint in "$example" "$root"/tests/fixtures/{t5-tied,gptsan,lfm2-moe-biased}/model; do

@@ -62,6 +62,11 @@ checked_program_link() {
         -Wl,--wrap={malloc,calloc,realloc,reallocarray,aligned_alloc,strdup,mmap}
 }
 
+# The names that the public headers declare.
+api_functions() {
+    grep -rohP '^MOE_API .*?\Kmoe_\w+' "$root/runtime/include"
+}
+
 # byte_flip FILE OFFSET
 byte_flip() {
     local byte

@@ -6,8 +6,9 @@ source "$(dirname "$0")/common.sh"
 mkdir lib
 "$moecc" "$example" -o lib/libfirst.so
 "$moecc" "$example" --quant q4 --embed -o lib/libsecond.sort.so
-exported=$(nm -D --defined-only lib/libfirst.so)
-! grep -v ' moe_' <<<"$exported" || fail "the library exports foreign names"
+same_text "$(nm -D --defined-only --format=just-symbols lib/libfirst.so | sort)" \
+    "$( (api_functions && echo moe_program_first) | sort)"
+[[ $(ldd lib/libfirst.so) != *libevent* ]] || fail "the library holds the server"
 
 client_build() {
     clang_with "--cflags moecc" -pthread -Llib -Wl,-rpath,"$scratch/lib" "$@"

@@ -34,6 +34,8 @@ truncate -s 4096 $shard
 job_ends 1
 grep -q "model.safetensors: shrank" message
 refuses 1 "model.safetensors: has 4096 bytes*cut short" greedy_text ./link
+rm $shard && mkfifo $shard
+refuses 1 "model.safetensors: is not a regular file" greedy_text ./link
 
 # A model from the Hugging Face cache is found again in whichever cache the program is run with.
 revision=0123456789abcdef0123456789abcdef01234567
@@ -43,6 +45,8 @@ printf %s $revision >$repository/refs/main
 cp -r "$example" $repository/snapshots/$revision
 unset HF_HUB_CACHE HUGGINGFACE_HUB_CACHE
 HF_HOME=$scratch/cache "$moecc" someone/tiny -o named
+! grep -qF "$scratch" named || fail "the program records where the cache was"
+same_text "$(HF_HOME=$scratch/cache ./named info | grep XXH3)" "$(./link info --weights elsewhere | grep XXH3)"
 mv cache other-cache
 same_text "$(HF_HOME=$scratch/other-cache greedy_text ./named)" "$expected"
 HF_HOME=$scratch/cache refuses 1 "download someone/tiny --revision $revision" greedy_text ./named
