@@ -19,7 +19,7 @@ typedef struct {
     int first, end;
     const uint8_t *weights; // Of the first.
     int64_t stride;
-    const Bits *tables; // For MXFP4.
+    const WordTable *tables; // For each MXFP4 exponent, or each FP8 scale along these outputs' rows.
     const uint8_t *ahead;
     size_t pace; // Prefetching moves on by this many bytes for each vector of weights.
 } DotBlock;
@@ -27,7 +27,7 @@ typedef struct {
 // One chunk of four outputs.
 typedef struct {
     const uint8_t *weights[DOT_OUTPUTS], *exponents[DOT_OUTPUTS];
-    const Bits *tables;
+    const WordTable *tables;
     int output, input, inputs;
 } Dots;
 
@@ -44,15 +44,15 @@ INLINE Dots dots_at(Format format, const Product *product, const DotBlock *block
     return dots;
 }
 
-// The chunk's `vector`-th weights of output `i`, as f32 or bf16. Four outputs share their FP8 scales.
+// The chunk's `vector`-th weights of output `i`, as f32 or bf16.
 INLINE Bits dots_load(Format format, const Product *product, const Dots *dots, int i, size_t vector) {
     const uint8_t *address = dots->weights[i] + vector * (size_t)stored_bytes(format, vector_inputs(format));
-    int input = dots->input + (int)vector * vector_inputs(format);
     if (format == FORMAT_MXFP4)
-        return pairs_lookup(dots->tables[dots->exponents[i][vector]], UNALIGNED(Bytes, address));
+        return mxfp4_widen(&dots->tables[dots->exponents[i][vector]], UNALIGNED(Bytes, address));
     if (format == FORMAT_FP8)
-        return fp8_load(address, stored_scale(product, dots->output, input),
-                        stored_scale(product, dots->output, input + LANES));
+        return fp8_widen(
+            &dots->tables[((size_t)dots->input + vector * SLAB) >> product->shape->scales.input_shift],
+            UNALIGNED(Fp8Codes, address));
     return format == FORMAT_F16 ? (Bits)run_load(format, address) : bits_load(address);
 }
 

@@ -35,28 +35,48 @@ INLINE void dot_block_widen(Format format, const Product *product, DotBlock *blo
     block->stride = (int64_t)stride;
 }
 
+// The stored bytes that follow those of outputs [first, end), to fetch in order meanwhile.
+INLINE const uint8_t *outputs_ahead(Format format, const Product *product, int first, int end) {
+    if (end == product->end && product->next)
+        return product->next;
+    return product->matrix +
+           stored_bytes(format, product->shape->output_stride * (end < product->end ? end : first));
+}
+
+// Brings the tables up to date for the block that starts at `output`.
+INLINE void tables_update(Format format, const Product *product, int output, WordTable *tables) {
+    ScaleGrid grid = product->shape->scales;
+    if (format == FORMAT_MXFP4 && output == product->first)
+        ROLLED for (int exponent = 0; exponent <= UINT8_MAX; exponent++) tables[exponent] =
+            mxfp4_table((uint8_t)exponent);
+    if (format == FORMAT_FP8 && (output == product->first || (output & ((1 << grid.output_shift) - 1)) == 0))
+        ROLLED for (int input = 0; input < product->shape->inputs; input += 1 << grid.input_shift) *tables++ =
+            fp8_table(stored_scale(product, output, input));
+}
+
 INLINE void mapped_multiply(Format format, const Product *original) {
     // Copies that no store can alias, so that their fields stay in registers.
     const LinearShape shape = *original->shape;
     Product product = *original;
     product.shape = &shape;
-    Bits tables[MXFP4_SCALES];
-    if (format == FORMAT_MXFP4)
-        mxfp4_tables_fill(tables);
-
+    WordTable tables[MOST_ROW_SCALES];
     OperandKind kind = format_operand(format);
     int fitting = PRODUCT_ROOM_BYTES / (int)operands_stride(kind, shape.inputs) / DOT_OUTPUTS * DOT_OUTPUTS;
     bool few = product.count <= TILE_ROWS, narrow = format != FORMAT_F32 && format != FORMAT_BF16,
          widen = narrow && product.count > DOT_ROWS && fitting;
     int outputs = few ? DOT_OUTPUTS : int_max(DOT_OUTPUTS, int_min(fitting, PANEL));
     int passes = divide_up(product.count, DOT_ROWS) + widen;
-    ROLLED for (int first = product.first; first < product.end; first += outputs) {
+    ROLLED for (int first = product.first, end = 0; first < product.end; first = end) {
+        end = int_min(first + outputs, product.end);
+        if (format == FORMAT_FP8)
+            end = int_min(end, (first | ((1 << shape.scales.output_shift) - 1)) + 1);
+        tables_update(format, &product, first, tables);
         DotBlock block = {.first = first,
-                          .end = int_min(first + outputs, product.end),
+                          .end = end,
                           .weights = product.matrix + stored_bytes(format, first * shape.output_stride),
                           .stride = stored_bytes(format, shape.output_stride),
                           .tables = tables,
-                          .ahead = outputs_ahead(format, &product, first, outputs),
+                          .ahead = outputs_ahead(format, &product, first, end),
                           .pace =
                               (size_t)divide_up((int)stored_bytes(format, vector_inputs(format)), passes)};
         if (few)

@@ -18,43 +18,37 @@ INLINE float stored_scale(const Product *product, int output, int input) {
     return scale_widen(grid.format, product->scales, scale_index(grid, output, input));
 }
 
-// An e4m3 byte, with its sign extended, fits an f16's fields once it has moved up and lost one copy of the
-// sign.
-#define FP8_AS_F16(signed_bytes, Words) (CONVERT(signed_bytes, Words) << 7 & 0xBFFF)
-
-// 16 neighbouring values, before any block scale.
+// 16 neighbouring values of a format that has no scales.
 INLINE Vec run_load(Format format, const uint8_t *address) {
-    if (format == FORMAT_FP8)
-        return vec_from_f16(FP8_AS_F16(UNALIGNED(SignedBytes, address), Halves));
     if (format == FORMAT_F16)
         return vec_from_f16(UNALIGNED(Halves, address));
     return format == FORMAT_BF16 ? vec_from_bf16(UNALIGNED(Halves, address)) : vec_load(address);
 }
 
-// 32 neighbouring values as bf16, each half with its own scale.
-INLINE Bits fp8_load(const uint8_t *address, float low_scale, float high_scale) {
-    typedef int8_t Stored __attribute__((ext_vector_type(32)));
-    typedef uint16_t Wide __attribute__((ext_vector_type(32)));
-    Wide halves = FP8_AS_F16(UNALIGNED(Stored, address), Wide);
-    return vec_pack_bf16(vec_from_f16(halves.lo) * (low_scale * FP8_IN_F16),
-                         vec_from_f16(halves.hi) * (high_scale * FP8_IN_F16));
+// Scaled formats become bf16 through a table of 16 values for each scale, which is twice as quick as
+// converting.
+INLINE WordTable scaled_table(Vec values, float scale) {
+    return word_table_of(((Words)vec_pack_bf16(values * scale, 0)).lo);
 }
 
-enum { MXFP4_SCALES = 256 };
-
-// The 16 values of a block, as pairs_lookup takes them, for each scale that it can have.
-INLINE void mxfp4_tables_fill(Bits tables[MXFP4_SCALES]) {
-    ROLLED for (int i = 0; i < MXFP4_SCALES; i++) {
-        Bits values = (Bits)(vec_load(MXFP4_VALUES) * scale_widen(FORMAT_MXFP4, &(uint8_t){(uint8_t)i}, 0));
-        tables[i] = values | values >> 16;
-    }
+INLINE WordTable mxfp4_table(uint8_t exponent) {
+    return scaled_table(vec_load(MXFP4_VALUES), scale_widen(FORMAT_MXFP4, &exponent, 0));
 }
 
-// The stored bytes of the `outputs` that follow those from `output` on, to fetch in order meanwhile.
-INLINE const uint8_t *outputs_ahead(Format format, const Product *product, int output, int outputs) {
-    if (output + outputs >= product->end && product->next)
-        return product->next;
-    return product->matrix +
-           stored_bytes(format, product->shape->output_stride *
-                                    (output + outputs < product->end ? output + outputs : output));
+INLINE Bits mxfp4_widen(const WordTable *table, Bytes nibbles) {
+    return (Bits)words_lookup(table, (Words)(CONVERT(nibbles, Bits) * 0x1001));
+}
+
+// The 8 subnormal values, and then the 8 fractions of a normal one as if its exponent's field were 0.
+INLINE WordTable fp8_table(float scale) {
+    Vec lanes = CONVERT(vec_lanes(), Vec);
+    return scaled_table(lanes * vec_select(lanes < 8, 0x1p-9F, 0x1p-10F), scale);
+}
+
+typedef int8_t Fp8Codes __attribute__((ext_vector_type(32)));
+
+INLINE Bits fp8_widen(const WordTable *table, Fp8Codes stored) {
+    Words codes = CONVERT(stored, Words), magnitudes = codes & 0x7F, fractions = (codes & 7) | 8;
+    Words sign_and_exponent = codes << 4 & 0x8780;
+    return (Bits)(words_lookup(table, magnitudes < fractions ? magnitudes : fractions) + sign_and_exponent);
 }

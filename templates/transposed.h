@@ -15,20 +15,21 @@ INLINE void square_load_whole(Format format, const Product *product, int output,
                               Bits steps[LANES]) {
     int64_t stride = stored_bytes(format, product->shape->input_stride);
     const uint8_t *address = product->matrix + input * stride + stored_bytes(format, output);
-    int per_step = vector_inputs(format) / LANES;
-    float scales[2] = {1, 1};
-    if (format == FORMAT_FP8)
-        UNROLLED for (int i = 0; i < 2; i++) scales[i] =
-            stored_scale(product, output, input + i * LANES) * FP8_IN_F16;
-    UNROLLED for (int step = 0; step < LANES; step++) {
-        Bits runs[2];
-        UNROLLED for (int i = 0; i < per_step; i++, address += stride) {
-            if (ahead)
-                __builtin_prefetch(address + ahead);
-            Vec run = run_load(format, address);
-            runs[i] = format == FORMAT_FP8 ? vec_round_bf16(run * scales[2 * step / LANES]) : (Bits)run;
-        }
-        steps[step] = per_step == 1 ? runs[0] : pairs_join(runs[0], runs[1]);
+    WordTable table;
+    UNROLLED for (int step = 0; step < LANES; step++, address += vector_inputs(format) / LANES * stride) {
+        UNROLLED for (int i = 0; i < vector_inputs(format) / LANES; i++) if (ahead)
+            __builtin_prefetch(address + i * stride + ahead);
+        if (format == FORMAT_FP8 && 2 * step % LANES == 0)
+            table = fp8_table(stored_scale(product, output, input + 2 * step));
+        if (format == FORMAT_FP8)
+            steps[step] =
+                fp8_widen(&table, (Fp8Codes)(CONVERT(UNALIGNED(Bytes, address), Halves) |
+                                             CONVERT(UNALIGNED(Bytes, address + stride), Halves) << 8));
+        else if (format == FORMAT_BF16)
+            steps[step] =
+                pairs_join((Bits)run_load(format, address), (Bits)run_load(format, address + stride));
+        else
+            steps[step] = (Bits)run_load(format, address);
     }
 }
 

@@ -55,10 +55,9 @@ Values linear_values(const Plan *plan, const Linear *linear) {
     if (!linear->count)
         return values;
     const LinearPlan *planned = plan_of_linear(plan, linear);
-    bool transposed = !format_is_packed(planned->format) && planned->input_stride != 1;
     initialiser_add(
         &values.shape, "multiply",
-        text_format("multiply_%s%s", format_word(planned->format), transposed ? "_transposed" : ""));
+        text_format("multiply_%s%s", format_word(planned->format), planned->transposed ? "_transposed" : ""));
     initialiser_add(&values.shape, "format", format_constant(planned->format));
     initialiser_add_int(&values.shape, "outputs", linear->outputs);
     initialiser_add_int(&values.shape, "inputs", linear->inputs);

@@ -34,6 +34,7 @@ typedef struct {
     Format format;
     int64_t output_stride, input_stride;
     ScaleGrid grid;
+    bool transposed;          // Or otherwise out of the row kernel's reach.
     Place *matrices, *scales; // `scales` may be NULL.
     int first_bias;
     uint64_t matrix_bytes;

@@ -43,3 +43,7 @@ ScaleGrid scale_grid_of(View matrix) {
     return transposed ? (ScaleGrid){scales_format(tensor), column_shift, row_shift, 1, row_stride}
                       : (ScaleGrid){scales_format(tensor), row_shift, column_shift, row_stride, 1};
 }
+
+bool fp8_grid_suits_rows(ScaleGrid grid, int inputs) {
+    return 1 << grid.input_shift >= SLAB && divide_up(inputs, 1 << grid.input_shift) <= MOST_ROW_SCALES;
+}

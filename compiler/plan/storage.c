@@ -121,6 +121,8 @@ static void linear_map(Plan *plan, const Linear *linear, Format format) {
         planned->scales[i] =
             shard_place(plan, matrix.tensor->scales, element_scale_index(matrix.tensor, matrix.offset));
     }
+    planned->transposed = planned->input_stride != 1 ||
+                          (format == FORMAT_FP8 && !fp8_grid_suits_rows(planned->grid, linear->inputs));
     planned->matrix_bytes =
         plain_bytes(linear->matrices[0], format) +
         (planned->scales ? scales_extent(planned->grid, linear->outputs, linear->inputs) : 0);

@@ -29,6 +29,9 @@ typedef struct {
     int64_t output_stride, input_stride;
 } ScaleGrid;
 
+// The most FP8 scales along one output's row that the row kernel takes.
+enum { MOST_ROW_SCALES = 512 };
+
 // The kinds of activations that matrices multiply. Each has its own tile kernel.
 typedef enum { OPERAND_F32 = 1, OPERAND_BF16 = 2, OPERAND_INT8 = 4 } OperandKind;
 

@@ -18,9 +18,6 @@ INLINE float float_from_f16(uint16_t half) {
     return half >> 15 ? -magnitude : magnitude;
 }
 
-// An e4m3 byte, moved into an f16's fields, is this much too small.
-static const float FP8_IN_F16 = 256;
-
 static const float MXFP4_VALUES[LANES] = {0,     0.5F,  1,  1.5F,  2,  3,  4,  6,
                                           -0.0F, -0.5F, -1, -1.5F, -2, -3, -4, -6};
 
@@ -31,9 +28,8 @@ INLINE float value_widen(Format format, const uint8_t *values, int64_t index) {
         return float_from_bits((uint32_t)UNALIGNED(uint16_t, values + 2 * index) << 16);
     case FORMAT_F16:
         return float_from_f16(UNALIGNED(uint16_t, values + 2 * index));
-    case FORMAT_FP8:
-        return float_from_f16((uint16_t)((values[index] & 0x80) << 8 | (values[index] & 0x7F) << 7)) *
-               FP8_IN_F16;
+    case FORMAT_FP8: // Moved into an f16's fields, an e4m3 value is 256 times too small.
+        return float_from_f16((uint16_t)((values[index] & 0x80) << 8 | (values[index] & 0x7F) << 7)) * 256;
     case FORMAT_MXFP4:
         return MXFP4_VALUES[values[index / 2] >> (index % 2 * 4) & 15];
     default:

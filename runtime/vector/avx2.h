@@ -21,16 +21,6 @@ INLINE Vec vec_from_f16(Halves values) {
     return (Vec)JOIN(_mm256_cvtph_ps((__m128i)values.lo), _mm256_cvtph_ps((__m128i)values.hi));
 }
 
-INLINE __m256i half_lookup(Vec table, __m256i indices) {
-    return (__m256i)_mm256_blendv_ps(_mm256_permutevar8x32_ps(table.lo, indices),
-                                     _mm256_permutevar8x32_ps(table.hi, indices),
-                                     (__m256)_mm256_slli_epi32(indices, 28));
-}
-
-INLINE Bits lanes_lookup(Bits table, Bits indices) {
-    return JOIN(half_lookup((Vec)table, (__m256i)indices.lo), half_lookup((Vec)table, (__m256i)indices.hi));
-}
-
 INLINE Bits bytes_lookup(const uint8_t *const tables[4], Bits indices) {
     __m256i low = _mm256_setr_m128i(UNALIGNED(__m128i, tables[0]), UNALIGNED(__m128i, tables[1]));
     __m256i high = _mm256_setr_m128i(UNALIGNED(__m128i, tables[2]), UNALIGNED(__m128i, tables[3]));

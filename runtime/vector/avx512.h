@@ -6,9 +6,10 @@
 #include <immintrin.h>
 
 #define TIER_KERNELS moe_kernels_avx512
-#define TIER_HAS_BF16
 
 enum { TILE_ROWS = 6, TILE_SUMS = 24 };
+
+typedef Words WordTable; // The values twice, so that bit 4 of an index changes nothing.
 
 INLINE Vec vec_fma(Vec a, Vec b, Vec c) {
     return _mm512_fmadd_ps(a, b, c);
@@ -22,9 +23,12 @@ INLINE Bits vec_pack_bf16(Vec first, Vec second) {
     return (Bits)_mm512_cvtne2ps_pbh(second, first);
 }
 
-// The product moves each nibble to bits 1 to 4 of its half. Bit 0 picks one of two equal halves.
-INLINE Bits pairs_lookup(Bits table, Bytes nibbles) {
-    return (Bits)_mm512_permutexvar_epi16((__m512i)(CONVERT(nibbles, Bits) * 0x2002), (__m512i)table);
+INLINE WordTable word_table_of(Halves values) {
+    return (WordTable)_mm512_broadcast_i64x4((__m256i)values);
+}
+
+INLINE Words words_lookup(const WordTable *table, Words indices) {
+    return (Words)_mm512_permutexvar_epi16((__m512i)indices, (__m512i)*table);
 }
 
 INLINE Bits bytes_lookup(const uint8_t *const tables[4], Bits indices) {

@@ -33,12 +33,6 @@ INLINE Vec vec_from_f16(Halves values) {
     return wide.vec;
 }
 
-INLINE Bits lanes_lookup(Bits table, Bits indices) {
-    Quarters source = {.bits = table}, found = {.bits = (indices & 15) * 0x04040404 + 0x03020100};
-    UNROLLED for (int i = 0; i < 4; i++) found.bytes.val[i] = vqtbl4q_u8(source.bytes, found.bytes.val[i]);
-    return found.bits;
-}
-
 INLINE Bits bytes_lookup(const uint8_t *const tables[4], Bits indices) {
     Quarters found = {.bits = indices};
     UNROLLED for (int i = 0; i < 4; i++) found.bytes.val[i] =

@@ -4,7 +4,8 @@
 //   vec_fma(a, b, c)               a * b + c, rounded once
 //   vec_from_f16(halves)           widens
 //   vec_pack_bf16(a, b)            the 32 values as bf16, in order
-//   pairs_lookup(table, nibbles)   the 32 values as bf16, from a table whose lanes hold one value twice
+//   word_table_of(halves)          prepares 16 values for words_lookup
+//   words_lookup(table, indices)   value index % 16 in each of 32 words
 //   bytes_lookup(tables, indices)  table[index] in each byte, with one table of 16 for each quarter
 //   dot_bf16(sums, w, x)           adds the products of each lane's two pairs, the odd one first
 //   dot_int8(sums, w, x)           adds the products of each lane's four w, stored + 128, and the four x
@@ -25,29 +26,16 @@ INLINE Vec vec_fma(Vec a, Vec b, Vec c) {
 #include "runtime/vector/avx512.h"
 #elif defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
 #include "runtime/vector/avx2.h"
+
+#include "runtime/vector/emulated.h"
 #elif defined(__ARM_FEATURE_DOTPROD)
 #include "runtime/vector/neon.h"
+
+#include "runtime/vector/emulated.h"
 #else
 #error "a model needs AVX2 with FMA and F16C, or NEON with dot products: try -march=native"
 #endif
 
 #ifdef __FAST_MATH__
 #error "-ffast-math would change a model's answers: build without it"
-#endif
-
-#if !defined(TIER_HAS_BF16) && !defined(TIER_PORTABLE)
-INLINE Bits vec_pack_bf16(Vec first, Vec second) {
-    Vec low = (Vec)vec_round_bf16(first), high = (Vec)vec_round_bf16(second);
-    return (Bits)vec_evens(low, high) >> 16 | (Bits)vec_odds(low, high);
-}
-
-INLINE Bits pairs_lookup(Bits table, Bytes nibbles) {
-    Bits indices = CONVERT(nibbles, Bits);
-    return (lanes_lookup(table, indices) & 0xFFFF) | (lanes_lookup(table, indices >> 4) & 0xFFFF0000);
-}
-
-INLINE Vec dot_bf16(Vec sums, Bits weights, Bits inputs) {
-    sums = vec_fma((Vec)(weights & 0xFFFF0000), (Vec)(inputs & 0xFFFF0000), sums);
-    return vec_fma((Vec)(weights << 16), (Vec)(inputs << 16), sums);
-}
 #endif

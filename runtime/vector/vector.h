@@ -28,7 +28,7 @@ typedef int32_t Ints __attribute__((ext_vector_type(16)));
 typedef uint32_t Bits __attribute__((ext_vector_type(16)));
 typedef uint16_t Halves __attribute__((ext_vector_type(16)));
 typedef uint8_t Bytes __attribute__((ext_vector_type(16)));
-typedef int8_t SignedBytes __attribute__((ext_vector_type(16)));
+typedef uint16_t Words __attribute__((ext_vector_type(32)));
 
 // A cast between vectors keeps the bits; this converts the values.
 #define CONVERT(vector, Type) __builtin_convertvector(vector, Type)

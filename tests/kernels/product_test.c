@@ -50,11 +50,12 @@ static Matrix stored_draw(LinearShape shape, Order order) {
     bool by_input = order == BY_INPUT;
     shape.output_stride = by_input ? spacing : spacing * shape.inputs;
     shape.input_stride = by_input ? spacing * shape.outputs : spacing;
+    int input_shift = SCALE_SHIFT + (order == BY_OUTPUT); // Rows take one scale for each vector.
     static const Format FP8_SCALES[] = {FORMAT_F32, FORMAT_BF16, FORMAT_F16};
     shape.scales = shape.format == FORMAT_MXFP4
                        ? (ScaleGrid){FORMAT_MXFP4, 0, 5, shape.inputs / SLAB, 1}
-                       : (ScaleGrid){FP8_SCALES[shape.outputs % 3], SCALE_SHIFT, SCALE_SHIFT,
-                                     divide_up(shape.inputs, 1 << SCALE_SHIFT), 1};
+                       : (ScaleGrid){FP8_SCALES[shape.outputs % 3], SCALE_SHIFT, input_shift,
+                                     divide_up(shape.inputs, 1 << input_shift), 1};
     size_t count = (size_t)shape.outputs * (size_t)shape.inputs;
     uint8_t *exponents = allocate(count, 1);
     for (size_t i = 0; i < count; i++)
@@ -183,11 +184,24 @@ static void block_scaled_values_follow_their_specs(void **unused) {
     assert_true(scale_widen(FORMAT_MXFP4, bytes, 3) == 0.5F);
 }
 
+// Tables must give what rounding each scaled value gives.
+static void every_fp8_code_widens_exactly(void **unused) {
+    (void)unused;
+    const float scales[] = {1, 0.0123F, -7.77F, 3e-12F, 5e9F};
+    for (int i = 0; i < LENGTH_OF(scales); i++)
+        for (int code = 0; code <= UINT8_MAX; code++) {
+            WordTable table = fp8_table(scales[i]);
+            float exact = value_widen(FORMAT_FP8, &(uint8_t){(uint8_t)code}, 0) * scales[i];
+            assert_int_equal(fp8_widen(&table, (int8_t)code)[code % LANES], vec_pack_bf16(exact, exact)[0]);
+        }
+}
+
 int product_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(stored_formats_are_right_in_any_order),
         cmocka_unit_test(packed_formats_keep_their_noise_low),
         cmocka_unit_test(block_scaled_values_follow_their_specs),
+        cmocka_unit_test(every_fp8_code_widens_exactly),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
