@@ -86,7 +86,7 @@ INLINE void tile_find(const MoeThread *thread, const Attend *attend, int number,
     tile->span = span;
     tile->head = number / span_tiles(attend, span);
     tile->count = int_min(TILE_QUERIES, span->rows * attend->group - first);
-    ROLLED for (int i = 0; i < tile->count; i++) {
+    ROLLED_FOR (int i = 0; i < tile->count; i++) {
         int row = (first + i) / attend->group;
         tile->numbers[i] = ((span->first_row + row) * attend->cache.heads + tile->head) * attend->group +
                            (first + i) % attend->group;
@@ -152,7 +152,7 @@ INLINE float scores_exponentiate(OperandKind kind, float *scores, int count, flo
     Vec sum = 0;
     for (int at = 0; at < count; at += SLAB) {
         Vec weights[2];
-        UNROLLED for (int half = 0; half < 2; half++) {
+        UNROLLED_FOR (int half = 0; half < 2; half++) {
             Vec score = vec_load(scores + at + half * LANES);
             weights[half] = kind == OPERAND_F32 ? vec_exp(score - largest)
                                                 : vec_exp2_rough(vec_fma(score, LOG2_E, -largest * LOG2_E));
@@ -185,21 +185,23 @@ INLINE void values_sum(const Attend *attend, const QueryTile *tile, Range keys, 
         value_bytes = operand_value_bytes(cache->kind);
     int panels = divide_up(cache->value_dim, PANEL);
     const uint8_t *rows[TILE_QUERIES];
-    ROLLED for (int i = 0; i < tile->count; i++) rows[i] = (const uint8_t *)rows_at(weights, i);
+    ROLLED_FOR (int i = 0; i < tile->count; i++)
+        rows[i] = (const uint8_t *)rows_at(weights, i);
     for (int key = keys.first; key < keys.end; key += PAGE_POSITIONS) {
         const uint8_t *values = cache_keys(cache, tile->span, key / PAGE_POSITIONS, tile->head) + key_bytes;
         const uint8_t *ahead = keys_ahead(cache, tile, key, across);
-        ROLLED for (int panel = 0; panel < panels; panel++) piece_multiply(
-            cache->kind,
-            &(Piece){.weights = values + panel * value_panel_bytes(cache),
-                     .steps = divide_up(int_min(PAGE_POSITIONS, keys.end - key) * value_bytes, 4),
-                     .rows = rows,
-                     .count = tile->count,
-                     .offset = (key - keys.first) * value_bytes,
-                     .sums = {results.values + panel * PANEL, results.stride},
-                     .continues = key > keys.first,
-                     .ahead = ahead + panel * (key_bytes / panels),
-                     .ahead_bytes = key_bytes / panels});
+        ROLLED_FOR (int panel = 0; panel < panels; panel++)
+            piece_multiply(
+                cache->kind,
+                &(Piece){.weights = values + panel * value_panel_bytes(cache),
+                         .steps = divide_up(int_min(PAGE_POSITIONS, keys.end - key) * value_bytes, 4),
+                         .rows = rows,
+                         .count = tile->count,
+                         .offset = (key - keys.first) * value_bytes,
+                         .sums = {results.values + panel * PANEL, results.stride},
+                         .continues = key > keys.first,
+                         .ahead = ahead + panel * (key_bytes / panels),
+                         .ahead_bytes = key_bytes / panels});
     }
 }
 
@@ -213,16 +215,18 @@ INLINE void block_attend(const MoeThread *thread, const Attend *attend, const Qu
     Rows scores = {thread->workspace, rows_stride(KEY_BLOCK)},
          results = {rows_at(scores, TILE_QUERIES), attended.results.stride};
     scores_compute(attend, tile, keys, scores);
-    ROLLED for (int i = 0; i < tile->count; i++) result_summary(attend, rows_at(results, i))[0] =
-        scores_finish(attend, tile, i, keys, rows_at(scores, i));
-    ROLLED for (int i = 0; i < tile->count; i++) {
+    ROLLED_FOR (int i = 0; i < tile->count; i++)
+        result_summary(attend, rows_at(results, i))[0] =
+            scores_finish(attend, tile, i, keys, rows_at(scores, i));
+    ROLLED_FOR (int i = 0; i < tile->count; i++) {
         float *summary = result_summary(attend, rows_at(results, i));
         summary[1] =
             scores_exponentiate(attend->cache.kind, rows_at(scores, i), keys.end - keys.first, summary[0]);
     }
     values_sum(attend, tile, keys, scores, results, attended.blocks > 1);
-    ROLLED for (int i = 0; i < tile->count; i++) result_merge(
-        attend, rows_at(attended.results, tile->numbers[i] * attended.blocks + slot), rows_at(results, i));
+    ROLLED_FOR (int i = 0; i < tile->count; i++)
+        result_merge(attend, rows_at(attended.results, tile->numbers[i] * attended.blocks + slot),
+                     rows_at(results, i));
 }
 
 INLINE void attend_count(const MoeThread *thread, const Attend *attend) {
@@ -259,7 +263,7 @@ INLINE Attended attend_run(MoeThread *thread, const Attend *attend) {
         // A page's heads lie side by side, so taking them in turn reads memory in long runs.
         tile_find(thread, attend, task % tiles, &tile);
         int slot = task / tiles, first = tile.keys.first / KEY_BLOCK + slot;
-        ROLLED for (int i = 0; i < tile.count; i++)
+        ROLLED_FOR (int i = 0; i < tile.count; i++)
             result_clear(attend, rows_at(attended.results, tile.numbers[i] * attended.blocks + slot));
         for (int block = first; block < (split ? first + 1 : divide_up(tile.keys.end, KEY_BLOCK)); block++)
             block_attend(thread, attend, &tile, block, attended, slot);
@@ -273,7 +277,7 @@ INLINE Attended attend_run(MoeThread *thread, const Attend *attend) {
 INLINE void attended_read(const Attend *attend, Attended attended, int query, const float *sink, float *out) {
     float *total = rows_at(attended.results, query * attended.blocks),
           *summary = result_summary(attend, total);
-    ROLLED for (int slot = 1; slot < attended.blocks; slot++)
+    ROLLED_FOR (int slot = 1; slot < attended.blocks; slot++)
         result_merge(attend, total, total + slot * attended.results.stride);
     float sum = sink ? summary[1] + vec_exp(*sink - summary[0])[0] : summary[1];
     row_scale(out, total, attend->cache.value_dim, 1 / sum);

@@ -66,11 +66,13 @@ INLINE unsigned key_value_operands(const AttentionShape *shape) {
 INLINE void heads_condition(const MoeThread *thread, const NormShape *norm, const NormWeights *weights,
                             float clip, float *values, int heads, int dim, int spacing) {
     if (norm->kind)
-        ROLLED for (int head = 0; head < (norm->width == dim ? heads : 1); head++)
+        ROLLED_FOR (int head = 0; head < (norm->width == dim ? heads : 1); head++)
             row_norm(thread, norm, weights, values + head * spacing, values + head * spacing);
     if (clip > 0)
-        ROLLED for (int head = 0; head < heads; head++) for (int at = 0; at < dim; at += LANES) row_store(
-            values + head * spacing, at, dim, vec_clamp(vec_load(values + head * spacing + at), -clip, clip));
+        ROLLED_FOR (int head = 0; head < heads; head++)
+            for (int at = 0; at < dim; at += LANES)
+                row_store(values + head * spacing, at, dim,
+                          vec_clamp(vec_load(values + head * spacing + at), -clip, clip));
 }
 
 typedef struct {
@@ -99,7 +101,7 @@ INLINE void keys_store(MoeThread *thread, const AttentionShape *shape, const Att
                             shape->kv_heads, shape->value_dim, shape->value_dim);
             Angles angles;
             angles_compute(&shape->rope, thread->step->rows[row].position, &angles);
-            ROLLED for (int head = 0; head < shape->kv_heads; head++) {
+            ROLLED_FOR (int head = 0; head < shape->kv_heads; head++) {
                 head_rotate(&shape->rope, &angles, keys + head * shape->head_dim);
                 cache_store(&cache, &thread->step->rows[row], head, keys + head * shape->head_dim,
                             values + head * shape->value_dim);
@@ -127,7 +129,7 @@ INLINE void queries_store(MoeThread *thread, const AttentionShape *shape, const 
                         shape->head_dim, query_spacing(shape));
         Angles angles;
         angles_compute(&shape->rope, thread->step->rows[row].position, &angles);
-        ROLLED for (int head = 0; head < shape->heads; head++) {
+        ROLLED_FOR (int head = 0; head < shape->heads; head++) {
             float *query = heads + head * query_spacing(shape);
             head_rotate(&shape->rope, &angles, query);
             row_scale(query, query, shape->head_dim, shape->scale);
@@ -144,8 +146,9 @@ INLINE Rows biases_spread(MoeThread *thread, const AttentionShape *shape, const 
     Rows biases = rows_take(thread, shape->heads, width);
     TEAM_FOR (thread, head, shape->heads) {
         const float *table = vector_at(thread, weights->position_bias.table + head);
-        ROLLED for (int i = 0; i < width; i++) rows_at(biases, head)[i] =
-            table[shape->position_bias.buckets[int_max(0, int_min(i - LANES, 2 * reach))]];
+        ROLLED_FOR (int i = 0; i < width; i++)
+            rows_at(biases, head)[i] =
+                table[shape->position_bias.buckets[int_max(0, int_min(i - LANES, 2 * reach))]];
     }
     return biases;
 }
@@ -158,7 +161,7 @@ INLINE Operands heads_gather(MoeThread *thread, const AttentionShape *shape, con
         operands_take(&thread->shared, routing->slots, shape->heads * dim, linear_operand(&shape->output));
     TEAM_FOR (thread, item, routing->slots) {
         int slot = shape->router.top_k ? routing->places[item] : item;
-        ROLLED for (int head = 0; head < shape->heads; head++) {
+        ROLLED_FOR (int head = 0; head < shape->heads; head++) {
             float *out = thread->workspace + head * dim;
             attended_read(attend, attended, (item / choices * shape->heads + head) * choices + item % choices,
                           shape->sinks ? vector_at(thread, weights->sinks) + head : NULL, out);

@@ -118,7 +118,7 @@ INLINE const uint8_t *column_weights(const MoeThread *thread, const Filter *filt
 // Sets one panel of `count` rows of sums to the bias, on top of the rows of `base` if there is one.
 INLINE void sums_start(Rows sums, Rows base, int count, const float *bias) {
     for (int row = 0; row < count; row++)
-        UNROLLED for (int at = 0; at < PANEL; at += LANES)
+        UNROLLED_FOR (int at = 0; at < PANEL; at += LANES)
             vec_store(rows_at(sums, row) + at,
                       vec_load(bias + at) + (base.values ? vec_load(rows_at(base, row) + at) : 0));
 }
@@ -128,9 +128,10 @@ SHARED void half_panel_multiply(const Piece *given) {
     enum { HALF = STRIPS / 2, TILE_STRIPS = TILE_SUMS / TILE_ROWS >= HALF ? HALF : 1 };
     Piece piece = *given;
     int whole = piece.count / TILE_ROWS * TILE_ROWS;
-    ROLLED for (int row = 0; row < whole; row += TILE_ROWS) ROLLED for (int strip = 0; strip < HALF;
-                                                                        strip += TILE_STRIPS)
-        tile_multiply(FORMAT_PANEL_F32, &piece, (Tile){row, TILE_ROWS, strip, TILE_STRIPS}, piece.ahead, 0);
+    ROLLED_FOR (int row = 0; row < whole; row += TILE_ROWS)
+        ROLLED_FOR (int strip = 0; strip < HALF; strip += TILE_STRIPS)
+            tile_multiply(FORMAT_PANEL_F32, &piece, (Tile){row, TILE_ROWS, strip, TILE_STRIPS}, piece.ahead,
+                          0);
     Piece rest = piece;
     rest.rows += whole;
     rest.count -= whole;

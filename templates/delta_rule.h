@@ -29,7 +29,7 @@ typedef struct {
 // Norms a row's queries and keys, and turns its logits into write strengths and decays, in place.
 INLINE void delta_row_prepare(const MoeThread *thread, const DeltaRuleShape *shape,
                               const DeltaRuleWeights *weights, DeltaInputs inputs, int row) {
-    ROLLED for (int head = 0; head < 2 * shape->key_heads; head++) {
+    ROLLED_FOR (int head = 0; head < 2 * shape->key_heads; head++) {
         float *values = rows_at(inputs.qkv, row) + head * shape->key_dim;
         float square = row_sum_of_squares(values, shape->key_dim) + 1e-6F;
         row_scale(values, values, shape->key_dim,
@@ -47,9 +47,11 @@ INLINE void delta_row_prepare(const MoeThread *thread, const DeltaRuleShape *sha
 
 // recalled = key . matrix, for one panel of a head's values.
 INLINE void delta_recall(const float *matrix, const float *key, int key_dim, Vec recalled[STRIPS]) {
-    UNROLLED for (int strip = 0; strip < STRIPS; strip++) recalled[strip] = 0;
-    ROLLED for (int i = 0; i < key_dim; i++) UNROLLED for (int strip = 0; strip < STRIPS; strip++)
-        recalled[strip] = vec_fma(vec_load(matrix + i * PANEL + strip * LANES), key[i], recalled[strip]);
+    UNROLLED_FOR (int strip = 0; strip < STRIPS; strip++)
+        recalled[strip] = 0;
+    ROLLED_FOR (int i = 0; i < key_dim; i++)
+        UNROLLED_FOR (int strip = 0; strip < STRIPS; strip++)
+            recalled[strip] = vec_fma(vec_load(matrix + i * PANEL + strip * LANES), key[i], recalled[strip]);
 }
 
 // Walks one panel of one head through a span. Outputs replace the values.
@@ -66,7 +68,7 @@ INLINE void delta_panel_run(const DeltaRuleShape *shape, DeltaInputs inputs, con
         float *values = rows_at(inputs.qkv, row) + 2 * keys + head * width;
         float decay = rows_at(inputs.decays, row)[head], beta = rows_at(inputs.betas, row)[head];
         Vec changes[STRIPS], outputs[STRIPS];
-        UNROLLED for (int strip = 0; strip < STRIPS; strip++) {
+        UNROLLED_FOR (int strip = 0; strip < STRIPS; strip++) {
             Vec value = width % PANEL == 0 || first + strip * LANES < width
                             ? row_load(values, first + strip * LANES, width)
                             : 0;
@@ -74,16 +76,17 @@ INLINE void delta_panel_run(const DeltaRuleShape *shape, DeltaInputs inputs, con
             outputs[strip] = recalled[strip] = 0;
         }
         // One pass over the matrix also recalls for the next position, in delta_recall's order.
-        ROLLED for (int i = 0; i < key_dim; i++) UNROLLED for (int strip = 0; strip < STRIPS; strip++) {
-            float *cell = matrix + i * PANEL + strip * LANES;
-            Vec updated = vec_fma(changes[strip], key[i], vec_load(cell) * decay);
-            outputs[strip] = vec_fma(updated, query[i], outputs[strip]);
-            recalled[strip] = vec_fma(updated, next_key[i], recalled[strip]);
-            vec_store(cell, updated);
-        }
-        UNROLLED for (int strip = 0; strip < STRIPS;
-                      strip++) if (width % PANEL == 0 || first + strip * LANES < width)
-            row_store(values, first + strip * LANES, width, outputs[strip]);
+        ROLLED_FOR (int i = 0; i < key_dim; i++)
+            UNROLLED_FOR (int strip = 0; strip < STRIPS; strip++) {
+                float *cell = matrix + i * PANEL + strip * LANES;
+                Vec updated = vec_fma(changes[strip], key[i], vec_load(cell) * decay);
+                outputs[strip] = vec_fma(updated, query[i], outputs[strip]);
+                recalled[strip] = vec_fma(updated, next_key[i], recalled[strip]);
+                vec_store(cell, updated);
+            }
+        UNROLLED_FOR (int strip = 0; strip < STRIPS; strip++)
+            if (width % PANEL == 0 || first + strip * LANES < width)
+                row_store(values, first + strip * LANES, width, outputs[strip]);
     }
 }
 
@@ -125,7 +128,7 @@ INLINE void delta_rule_block(MoeThread *thread, const DeltaRuleShape *shape,
     Operands gated = operands_take(&thread->shared, thread->rows, width, linear_operand(&shape->output));
     TEAM_FOR (thread, row, thread->rows) {
         float *values = rows_at(inputs.qkv, row) + 2 * shape->key_heads * shape->key_dim;
-        ROLLED for (int at = 0; at < width; at += shape->value_dim)
+        ROLLED_FOR (int at = 0; at < width; at += shape->value_dim)
             row_norm(thread, &shape->norm, &weights->norm, values + at, values + at);
         for (int at = 0; at < width; at += LANES)
             vec_store(thread->workspace + at,

@@ -35,7 +35,7 @@ typedef struct {
 INLINE Dots dots_at(Format format, const Product *product, const DotBlock *block, int output, int input,
                     int inputs) {
     Dots dots = {.tables = block->tables, .output = output, .input = input, .inputs = inputs};
-    UNROLLED for (int i = 0; i < DOT_OUTPUTS; i++) {
+    UNROLLED_FOR (int i = 0; i < DOT_OUTPUTS; i++) {
         int own = int_min(output + i, block->end - 1);
         dots.weights[i] = block->weights + (own - block->first) * block->stride + stored_bytes(format, input);
         if (format == FORMAT_MXFP4)
@@ -75,15 +75,15 @@ INLINE Quad sums_fold(const Vec sums[DOT_OUTPUTS]) {
 INLINE void dots_step(Format format, const Product *product, const Dots *dots, const uint8_t *const *inputs,
                       Tile tile, size_t vector, Bits mask, Vec sums[][DOT_OUTPUTS]) {
     Bits weights[DOT_OUTPUTS];
-    UNROLLED for (int i = tile.first_strip; i < tile.first_strip + tile.strips; i++) weights[i] =
-        dots_load(format, product, dots, i, vector) & mask;
-    UNROLLED for (int row = 0; row < tile.rows; row++)
-        UNROLLED for (int i = tile.first_strip; i < tile.first_strip + tile.strips; i++) {
-        Bits values = bits_load(inputs[row] + vector * VECTOR_BYTES);
-        sums[row][i] = format_operand(format) == OPERAND_F32
-                           ? vec_fma((Vec)weights[i], (Vec)values, sums[row][i])
-                           : dot_bf16(sums[row][i], weights[i], values);
-    }
+    UNROLLED_FOR (int i = tile.first_strip; i < tile.first_strip + tile.strips; i++)
+        weights[i] = dots_load(format, product, dots, i, vector) & mask;
+    UNROLLED_FOR (int row = 0; row < tile.rows; row++)
+        UNROLLED_FOR (int i = tile.first_strip; i < tile.first_strip + tile.strips; i++) {
+            Bits values = bits_load(inputs[row] + vector * VECTOR_BYTES);
+            sums[row][i] = format_operand(format) == OPERAND_F32
+                               ? vec_fma((Vec)weights[i], (Vec)values, sums[row][i])
+                               : dot_bf16(sums[row][i], weights[i], values);
+        }
 }
 
 // A strip of this tile is one output.
@@ -94,8 +94,8 @@ INLINE void dots_tile(Format format, const Product *product, const Dots *dots, c
         int_max(VECTOR_BYTES / (int)stored_bytes(format, vector_inputs(format)), tile.rows > 4 ? 2 : 1);
     int whole = dots->inputs / vector_inputs(format),
         left_bytes = dots->inputs % vector_inputs(format) * operand_value_bytes(format_operand(format));
-    ROLLED for (size_t vector = 0; vector < (size_t)whole; vector++) {
-        UNROLLED for (int i = 0; i < tile.strips; i += spacing)
+    ROLLED_FOR (size_t vector = 0; vector < (size_t)whole; vector++) {
+        UNROLLED_FOR (int i = 0; i < tile.strips; i += spacing)
             __builtin_prefetch(block->ahead + block->pace * (size_t)i);
         block->ahead += block->pace * (size_t)tile.strips;
         dots_step(format, product, dots, inputs, tile, vector, UINT32_MAX, sums);
@@ -112,14 +112,15 @@ INLINE void dots_multiply(Format format, const Product *product, const Dots *dot
     int outputs = rows * DOT_OUTPUTS <= TILE_SUMS ? DOT_OUTPUTS : DOT_OUTPUTS / 2;
     const uint8_t *inputs[DOT_ROWS];
     Vec sums[DOT_ROWS][DOT_OUTPUTS];
-    UNROLLED for (int row = 0; row < rows; row++) {
+    UNROLLED_FOR (int row = 0; row < rows; row++) {
         inputs[row] =
             product->rows[first_row + row] + dots->input * operand_value_bytes(format_operand(format));
-        UNROLLED for (int i = 0; i < DOT_OUTPUTS; i++) sums[row][i] = 0;
+        UNROLLED_FOR (int i = 0; i < DOT_OUTPUTS; i++)
+            sums[row][i] = 0;
     }
-    UNROLLED for (int first = 0; first < DOT_OUTPUTS; first += outputs)
+    UNROLLED_FOR (int first = 0; first < DOT_OUTPUTS; first += outputs)
         dots_tile(format, product, dots, inputs, (Tile){first_row, rows, first, outputs}, block, sums);
-    UNROLLED for (int row = 0; row < rows; row++) {
+    UNROLLED_FOR (int row = 0; row < rows; row++) {
         float *out = rows_at(product->sums, first_row + row) + (dots->output - product->first);
         UNALIGNED(Quad, out) = sums_fold(sums[row]) + (dots->input ? UNALIGNED(Quad, out) : 0);
     }
@@ -127,12 +128,12 @@ INLINE void dots_multiply(Format format, const Product *product, const Dots *dot
 
 INLINE void dot_block_multiply(Format format, const Product *product, DotBlock block) {
     int inputs = product->shape->inputs, chunk = DOT_CHUNK_BYTES / VECTOR_BYTES * vector_inputs(format);
-    ROLLED for (int input = 0; input < inputs; input += chunk)
-        ROLLED for (int row = 0; row < product->count; row += DOT_ROWS)
-            ROLLED for (int output = block.first; output < block.end; output += DOT_OUTPUTS) {
-        Dots dots = dots_at(format, product, &block, output, input, int_min(chunk, inputs - input));
-        UNROLLED for (int rows = DOT_ROWS; rows > 0;
-                      rows--) if (rows == int_min(DOT_ROWS, product->count - row))
-            dots_multiply(format, product, &dots, row, rows, &block);
-    }
+    ROLLED_FOR (int input = 0; input < inputs; input += chunk)
+        ROLLED_FOR (int row = 0; row < product->count; row += DOT_ROWS)
+            ROLLED_FOR (int output = block.first; output < block.end; output += DOT_OUTPUTS) {
+                Dots dots = dots_at(format, product, &block, output, input, int_min(chunk, inputs - input));
+                UNROLLED_FOR (int rows = DOT_ROWS; rows > 0; rows--)
+                    if (rows == int_min(DOT_ROWS, product->count - row))
+                        dots_multiply(format, product, &dots, row, rows, &block);
+            }
 }

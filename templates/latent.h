@@ -86,7 +86,7 @@ INLINE Operands latent_heads_gather(MoeThread *thread, const AttentionShape *sha
     Operands gathered =
         operands_take(&thread->shared, thread->rows, shape->output.inputs, linear_operand(&shape->output));
     TEAM_FOR (thread, row, thread->rows) {
-        ROLLED for (int head = 0; head < shape->heads; head++)
+        ROLLED_FOR (int head = 0; head < shape->heads; head++)
             memcpy(thread->workspace + head * shape->value_dim, rows_at(values, head_slot(thread, row, head)),
                    (size_t)shape->value_dim * sizeof(float));
         operands_store(gathered, row, thread->workspace);

@@ -14,16 +14,20 @@ enum {
 INLINE void peak_spin(OperandKind kind, float *buffer) {
     Vec sums[PEAK_CHAINS];
     Bits weights = bits_load(buffer);
-    UNROLLED for (int i = 0; i < PEAK_CHAINS; i++) sums[i] = vec_load(buffer + i * LANES);
-    ROLLED for (int step = 0; step < PEAK_STEPS; step++) UNROLLED for (int i = 0; i < PEAK_CHAINS; i++)
-        sums[i] = step_multiply(kind, sums[i], weights, (const uint8_t *)(buffer + step % LANES * LANES + i));
-    UNROLLED for (int i = 0; i < PEAK_CHAINS; i++) vec_store(buffer + i * LANES, sums[i]);
+    UNROLLED_FOR (int i = 0; i < PEAK_CHAINS; i++)
+        sums[i] = vec_load(buffer + i * LANES);
+    ROLLED_FOR (int step = 0; step < PEAK_STEPS; step++)
+        UNROLLED_FOR (int i = 0; i < PEAK_CHAINS; i++)
+            sums[i] =
+                step_multiply(kind, sums[i], weights, (const uint8_t *)(buffer + step % LANES * LANES + i));
+    UNROLLED_FOR (int i = 0; i < PEAK_CHAINS; i++)
+        vec_store(buffer + i * LANES, sums[i]);
 }
 
 INLINE void memory_read(const uint8_t *bytes, size_t count, size_t streams, float *buffer) {
     Bits sum = 0;
     for (size_t at = 0; at < count / streams; at += VECTOR_BYTES)
-        UNROLLED for (size_t stream = 0; stream < streams; stream++) {
+        UNROLLED_FOR (size_t stream = 0; stream < streams; stream++) {
             __builtin_prefetch(bytes + stream * (count / streams) + at + 32 * VECTOR_BYTES);
             sum ^= bits_load(bytes + stream * (count / streams) + at);
         }

@@ -101,9 +101,10 @@ INLINE void task_multiply(const MoeThread *thread, const Linear *linear, Task ta
     const LinearShape *shape = linear->shape;
     const Batch *batch = task.batch;
     const uint8_t *rows[BATCH_ROWS];
-    ROLLED for (int i = 0; i < batch->count; i++) rows[i] = operands_at(
-        linear->inputs, linear->input_rows ? linear->input_rows[batch->first + i] : batch->first + i,
-        format_operand(shape->format));
+    ROLLED_FOR (int i = 0; i < batch->count; i++)
+        rows[i] = operands_at(linear->inputs,
+                              linear->input_rows ? linear->input_rows[batch->first + i] : batch->first + i,
+                              format_operand(shape->format));
     shape->multiply(&(Product){shape, address_of(thread, &linear->weights->matrices, batch->matrix),
                                address_of(thread, &linear->weights->scales, batch->matrix), task.first,
                                task.end, rows, batch->count, sums, next,

@@ -18,16 +18,16 @@ SHARED void dot_block_multiply_bf16(const Product *original, const DotBlock *blo
 INLINE void dot_block_widen(Format format, const Product *product, DotBlock *block) {
     int inputs = product->shape->inputs;
     size_t stride = operands_stride(format_operand(format), inputs);
-    ROLLED for (int output = block->first; output < block->end; output += DOT_OUTPUTS) {
+    ROLLED_FOR (int output = block->first; output < block->end; output += DOT_OUTPUTS) {
         Dots dots = dots_at(format, product, block, output, 0, inputs);
         uint8_t *out = product->room + (size_t)(output - block->first) * stride;
-        ROLLED for (size_t vector = 0; vector < (size_t)divide_up(inputs, vector_inputs(format)); vector++) {
+        ROLLED_FOR (size_t vector = 0; vector < (size_t)divide_up(inputs, vector_inputs(format)); vector++) {
             Bits weights[DOT_OUTPUTS];
             __builtin_prefetch(block->ahead);
             block->ahead += block->pace * DOT_OUTPUTS;
-            UNROLLED for (int i = 0; i < DOT_OUTPUTS; i++) weights[i] =
-                dots_load(format, product, &dots, i, vector);
-            UNROLLED for (int i = 0; i < DOT_OUTPUTS; i++)
+            UNROLLED_FOR (int i = 0; i < DOT_OUTPUTS; i++)
+                weights[i] = dots_load(format, product, &dots, i, vector);
+            UNROLLED_FOR (int i = 0; i < DOT_OUTPUTS; i++)
                 bits_store(out + (size_t)i * stride + vector * VECTOR_BYTES, weights[i]);
         }
     }
@@ -47,11 +47,11 @@ INLINE const uint8_t *outputs_ahead(Format format, const Product *product, int f
 INLINE void tables_update(Format format, const Product *product, int output, WordTable *tables) {
     ScaleGrid grid = product->shape->scales;
     if (format == FORMAT_MXFP4 && output == product->first)
-        ROLLED for (int exponent = 0; exponent <= UINT8_MAX; exponent++) tables[exponent] =
-            mxfp4_table((uint8_t)exponent);
+        ROLLED_FOR (int exponent = 0; exponent <= UINT8_MAX; exponent++)
+            tables[exponent] = mxfp4_table((uint8_t)exponent);
     if (format == FORMAT_FP8 && (output == product->first || (output & ((1 << grid.output_shift) - 1)) == 0))
-        ROLLED for (int input = 0; input < product->shape->inputs; input += 1 << grid.input_shift) *tables++ =
-            fp8_table(stored_scale(product, output, input));
+        ROLLED_FOR (int input = 0; input < product->shape->inputs; input += 1 << grid.input_shift)
+            *tables++ = fp8_table(stored_scale(product, output, input));
 }
 
 INLINE void mapped_multiply(Format format, const Product *original) {
@@ -66,7 +66,7 @@ INLINE void mapped_multiply(Format format, const Product *original) {
          widen = narrow && product.count > DOT_ROWS && fitting;
     int outputs = few ? DOT_OUTPUTS : int_max(DOT_OUTPUTS, int_min(fitting, PANEL));
     int passes = divide_up(product.count, DOT_ROWS) + widen;
-    ROLLED for (int first = product.first, end = 0; first < product.end; first = end) {
+    ROLLED_FOR (int first = product.first, end = 0; first < product.end; first = end) {
         end = int_min(first + outputs, product.end);
         if (format == FORMAT_FP8)
             end = int_min(end, (first | ((1 << shape.scales.output_shift) - 1)) + 1);

@@ -44,16 +44,18 @@ INLINE Vec padded_load(const float *values, int at, int count) {
 
 INLINE void group_quantise(int vectors, const float *values, int count, uint8_t *out, GroupSummary *summary) {
     Vec group[GROUP / LANES];
-    UNROLLED for (int i = 0; i < vectors; i++) group[i] = vec_load(values + i * LANES);
+    UNROLLED_FOR (int i = 0; i < vectors; i++)
+        group[i] = vec_load(values + i * LANES);
     if (count < vectors * LANES)
-        UNROLLED for (int i = vectors - 2; i < vectors; i++) group[i] =
-            vec_select(vec_lanes() < count - i * LANES, group[i], 0);
+        UNROLLED_FOR (int i = vectors - 2; i < vectors; i++)
+            group[i] = vec_select(vec_lanes() < count - i * LANES, group[i], 0);
     vectors_rotate(group, vectors);
     Vec largest[2] = {0x1p-100F, 0x1p-100F};
-    UNROLLED for (int i = 0; i < vectors; i++) largest[i % 2] = vec_max(largest[i % 2], vec_abs(group[i]));
+    UNROLLED_FOR (int i = 0; i < vectors; i++)
+        largest[i % 2] = vec_max(largest[i % 2], vec_abs(group[i]));
     float range = vec_largest(vec_max(largest[0], largest[1])), inverse = 127 / range;
     Bits sum = 0;
-    UNROLLED for (int i = 0; i < vectors; i++) {
+    UNROLLED_FOR (int i = 0; i < vectors; i++) {
         Bits rounded = (Bits)vec_fma(group[i], inverse, ROUNDER);
         sum += rounded;
         bytes_store(out + i * LANES, CONVERT(rounded, Bytes));

@@ -11,15 +11,16 @@ INLINE void piece_unpack(Format format, Piece *piece, uint8_t *unpacked) {
     int run_steps = format_run_steps(format);
     size_t pace = piece_pace(piece, divide_up(piece->count, TILE_ROWS) + 1) * (size_t)run_steps, fetched = 0;
     const Piece packed = *piece;
-    ROLLED for (size_t step = 0; step < (size_t)packed.steps; step += (size_t)run_steps)
-        UNROLLED for (int strip = 0; strip < STRIPS; strip++, fetched += pace) {
-        Bits run[4];
-        __builtin_prefetch(packed.ahead + fetched);
-        UNROLLED for (int within = 0; within < run_steps; within++) run[within] =
-            step_load(format, &packed, step, within, strip);
-        UNROLLED for (int within = 0; within < run_steps; within++)
-            bits_store(unpacked + (step + (size_t)within) * STEP_BYTES + strip * VECTOR_BYTES, run[within]);
-    }
+    ROLLED_FOR (size_t step = 0; step < (size_t)packed.steps; step += (size_t)run_steps)
+        UNROLLED_FOR (int strip = 0; strip < STRIPS; strip++, fetched += pace) {
+            Bits run[4];
+            __builtin_prefetch(packed.ahead + fetched);
+            UNROLLED_FOR (int within = 0; within < run_steps; within++)
+                run[within] = step_load(format, &packed, step, within, strip);
+            UNROLLED_FOR (int within = 0; within < run_steps; within++)
+                bits_store(unpacked + (step + (size_t)within) * STEP_BYTES + strip * VECTOR_BYTES,
+                           run[within]);
+        }
     piece->weights = unpacked;
     piece->ahead += fetched;
     piece->ahead_bytes = int_max(0, piece->ahead_bytes - (int)fetched);

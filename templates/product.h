@@ -35,7 +35,8 @@ INLINE size_t panel_offset(const LinearShape *shape, int output) {
 // A file that is cached in small pages needs a page walk for each, so those are started well ahead.
 INLINE void pages_announce(const uint8_t *next, int bytes) {
     enum { SMALL_PAGE = 4096, DISTANCE = 4 * SMALL_PAGE };
-    ROLLED for (int at = 0; at < bytes; at += SMALL_PAGE) __builtin_prefetch(next + DISTANCE + at, 0, 2);
+    ROLLED_FOR (int at = 0; at < bytes; at += SMALL_PAGE)
+        __builtin_prefetch(next + DISTANCE + at, 0, 2);
 }
 
 INLINE Piece product_piece(const Product *product, int output) {

@@ -62,17 +62,17 @@ INLINE void router_score(const RouterShape *shape, const float *logits, float *s
 // Rules out the experts of all but the groups whose two best add up highest.
 INLINE void groups_narrow(const RouterShape *shape, float *merits, float *group_merits) {
     int size = shape->logits.outputs / shape->groups;
-    ROLLED for (int group = 0; group < shape->groups; group++) {
+    ROLLED_FOR (int group = 0; group < shape->groups; group++) {
         float *members = merits + group * size, *best = members + merits_best(members, size), first = *best;
         *best = -__builtin_inff();
         group_merits[group] = size > 1 ? first + members[merits_best(members, size)] : first;
         *best = first;
     }
-    ROLLED for (int i = 0; i < shape->top_groups; i++)
+    ROLLED_FOR (int i = 0; i < shape->top_groups; i++)
         merits_strike(group_merits, merits_best(group_merits, shape->groups));
-    ROLLED for (int expert = 0; expert < shape->logits.outputs;
-                expert++) if (group_merits[expert / size] != -__builtin_inff()) merits[expert] =
-        -__builtin_inff();
+    ROLLED_FOR (int expert = 0; expert < shape->logits.outputs; expert++)
+        if (group_merits[expert / size] != -__builtin_inff())
+            merits[expert] = -__builtin_inff();
 }
 
 INLINE void router_choose(const MoeThread *thread, const RouterShape *shape, const RouterWeights *weights,
@@ -87,7 +87,7 @@ INLINE void router_choose(const MoeThread *thread, const RouterShape *shape, con
                                                : 0));
     if (shape->groups > 1)
         groups_narrow(shape, merits, merits + rows_stride(experts));
-    ROLLED for (int i = 0; i < shape->top_k; i++) {
+    ROLLED_FOR (int i = 0; i < shape->top_k; i++) {
         int expert = merits_best(merits, experts);
         merits_strike(merits, expert);
         choices[i] = (Choice){expert, scores[expert]};
@@ -95,8 +95,10 @@ INLINE void router_choose(const MoeThread *thread, const RouterShape *shape, con
     }
     float scale =
         shape->renormalise ? shape->scale / (sum + shape->renormalise_epsilon + 0x1p-100F) : shape->scale;
-    ROLLED for (int i = 0; i < shape->top_k; i++) choices[i].weight *=
-        shape->expert_scales ? scale * vector_at(thread, weights->expert_scales)[choices[i].expert] : scale;
+    ROLLED_FOR (int i = 0; i < shape->top_k; i++)
+        choices[i].weight *= shape->expert_scales
+                                 ? scale * vector_at(thread, weights->expert_scales)[choices[i].expert]
+                                 : scale;
 }
 
 INLINE Routing router_route(MoeThread *thread, const RouterShape *shape, const RouterWeights *weights,

@@ -51,7 +51,7 @@ INLINE void row_add(float *sum, const float *row, int width, float scale) {
 INLINE float row_sum_of_squares(const float *row, int width) {
     Vec sums[2] = {0, 0};
     for (int at = 0; at < width; at += 2 * LANES)
-        UNROLLED for (int half = 0; half < 2; half++) {
+        UNROLLED_FOR (int half = 0; half < 2; half++) {
             Vec value = at + half * LANES < width ? row_load(row, at + half * LANES, width) : 0;
             sums[half] = vec_fma(value, value, sums[half]);
         }

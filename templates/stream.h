@@ -18,8 +18,8 @@ INLINE void table_add(const MoeThread *thread, const Table *table, int64_t row, 
         vec_store(sum + at, vec_load(sum + at) +
                                 run_load(table->format,
                                          values + stored_bytes(table->format, row * table->row_stride + at)));
-    ROLLED for (; at < table->width; at++) sum[at] +=
-        value_widen(table->format, values, row * table->row_stride + at * table->stride);
+    ROLLED_FOR (; at < table->width; at++)
+        sum[at] += value_widen(table->format, values, row * table->row_stride + at * table->stride);
 }
 
 INLINE void pass_begin(MoeThread *thread) {
@@ -34,8 +34,9 @@ INLINE void tokens_embed(MoeThread *thread, const Table *table, int vocabulary, 
     thread->x = x.values;
     TEAM_FOR (thread, row, thread->rows) {
         float *sum = memset(rows_at(x, row), 0, (size_t)x.stride * sizeof(float));
-        ROLLED for (int channel = 0; channel < channels; channel++) table_add(
-            thread, table, (int64_t)channel * vocabulary + thread->step->rows[row].tokens[channel], sum);
+        ROLLED_FOR (int channel = 0; channel < channels; channel++)
+            table_add(thread, table, (int64_t)channel * vocabulary + thread->step->rows[row].tokens[channel],
+                      sum);
         row_scale(sum, sum, table->width, scale);
     }
     phase_end(thread, PART_ROWS);

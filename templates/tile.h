@@ -44,7 +44,8 @@ INLINE Bits step_load(Format format, const Piece *piece, size_t first, int withi
         const uint8_t *numbers =
             piece->weights + (size_t)piece->steps / 2 * STEP_BYTES + run * LANES + strip * 4;
         const uint8_t *tables[4];
-        UNROLLED for (int i = 0; i < 4; i++) tables[i] = piece->tables + (size_t)numbers[i] * Q4_LEVELS;
+        UNROLLED_FOR (int i = 0; i < 4; i++)
+            tables[i] = piece->tables + (size_t)numbers[i] * Q4_LEVELS;
         return bytes_lookup(tables, bits_load(weights + run * STEP_BYTES) >> (4 * within) & 0x0F0F0F0F);
     }
     return bits_load(weights + first * STEP_BYTES);
@@ -71,24 +72,25 @@ INLINE const GroupSummary *tile_summary(const Piece *piece, Tile tile, int row) 
 }
 
 INLINE void tile_start(OperandKind kind, const Piece *piece, Tile tile, Vec sums[][STRIPS]) {
-    UNROLLED for (int row = 0; row < tile.rows; row++)
-        UNROLLED for (int strip = 0; strip < tile.strips; strip++) sums[row][strip] =
-            kind == OPERAND_INT8 ? (Vec)dot_int8_start(tile_summary(piece, tile, row)->sum) : 0;
+    UNROLLED_FOR (int row = 0; row < tile.rows; row++)
+        UNROLLED_FOR (int strip = 0; strip < tile.strips; strip++)
+            sums[row][strip] =
+                kind == OPERAND_INT8 ? (Vec)dot_int8_start(tile_summary(piece, tile, row)->sum) : 0;
     if (kind != OPERAND_INT8 && piece->continues)
-        UNROLLED for (int row = 0; row < tile.rows; row++)
-            UNROLLED for (int strip = 0; strip < tile.strips; strip++) sums[row][strip] =
-                vec_load(tile_sums_at(piece, tile, row, strip));
+        UNROLLED_FOR (int row = 0; row < tile.rows; row++)
+            UNROLLED_FOR (int strip = 0; strip < tile.strips; strip++)
+                sums[row][strip] = vec_load(tile_sums_at(piece, tile, row, strip));
 }
 
 INLINE void tile_scale(const Piece *piece, Tile tile, Vec sums[][STRIPS], bool continues) {
-    UNROLLED for (int row = 0; row < tile.rows; row++)
-        UNROLLED for (int strip = 0; strip < tile.strips; strip++) {
-        Vec scales =
-            vec_from_bf16(UNALIGNED(Halves, piece->scales + (tile.first_strip + strip) * sizeof(Halves)));
-        Vec earlier = continues ? vec_load(tile_sums_at(piece, tile, row, strip)) : 0;
-        sums[row][strip] = vec_fma(CONVERT((Ints)sums[row][strip], Vec) * scales,
-                                   tile_summary(piece, tile, row)->scale, earlier);
-    }
+    UNROLLED_FOR (int row = 0; row < tile.rows; row++)
+        UNROLLED_FOR (int strip = 0; strip < tile.strips; strip++) {
+            Vec scales =
+                vec_from_bf16(UNALIGNED(Halves, piece->scales + (tile.first_strip + strip) * sizeof(Halves)));
+            Vec earlier = continues ? vec_load(tile_sums_at(piece, tile, row, strip)) : 0;
+            sums[row][strip] = vec_fma(CONVERT((Ints)sums[row][strip], Vec) * scales,
+                                       tile_summary(piece, tile, row)->scale, earlier);
+        }
 }
 
 INLINE void tile_finish(OperandKind kind, const Piece *piece, Tile tile, Vec sums[][STRIPS]) {
@@ -96,8 +98,8 @@ INLINE void tile_finish(OperandKind kind, const Piece *piece, Tile tile, Vec sum
         tile_scale(piece, tile, sums, true);
     else if (kind == OPERAND_INT8)
         tile_scale(piece, tile, sums, false);
-    UNROLLED for (int row = 0; row < tile.rows; row++)
-        UNROLLED for (int strip = 0; strip < tile.strips; strip++)
+    UNROLLED_FOR (int row = 0; row < tile.rows; row++)
+        UNROLLED_FOR (int strip = 0; strip < tile.strips; strip++)
             vec_store(tile_sums_at(piece, tile, row, strip), sums[row][strip]);
 }
 
@@ -112,25 +114,25 @@ INLINE void tile_multiply(Format format, const Piece *piece, Tile tile, const ui
             : divide_up(vectors * slab_bytes(format), slab_bytes(run_steps > 1 ? FORMAT_Q8 : format));
     const uint8_t *inputs[TILE_ROWS];
     Vec sums[TILE_ROWS][STRIPS];
-    UNROLLED for (int row = 0; row < tile.rows; row++) inputs[row] =
-        piece->rows[tile.first_row + row] + piece->offset;
+    UNROLLED_FOR (int row = 0; row < tile.rows; row++)
+        inputs[row] = piece->rows[tile.first_row + row] + piece->offset;
     tile_start(kind, piece, tile, sums);
-    size_t step = 0, spacing = pace * (size_t)vectors / (size_t)prefetches;
-    ROLLED do {
-        UNROLLED for (int i = 0; i < prefetches; i++) __builtin_prefetch(ahead + spacing * (size_t)i);
+    size_t spacing = pace * (size_t)vectors / (size_t)prefetches;
+    __builtin_assume(piece->steps > 0); // A way round the loop would cost the sums their registers.
+    ROLLED_FOR (size_t step = 0; step < (size_t)piece->steps; step += (size_t)run_steps) {
+        UNROLLED_FOR (int i = 0; i < prefetches; i++)
+            __builtin_prefetch(ahead + spacing * (size_t)i);
         ahead += pace * (size_t)vectors;
-        UNROLLED for (int within = 0; within < run_steps; within++) {
+        UNROLLED_FOR (int within = 0; within < run_steps; within++) {
             Bits weights[STRIPS];
-            UNROLLED for (int strip = 0; strip < tile.strips; strip++) weights[strip] =
-                step_load(format, piece, step, within, tile.first_strip + strip);
-            UNROLLED for (int row = 0; row < tile.rows; row++)
-                UNROLLED for (int strip = 0; strip < tile.strips; strip++) sums[row][strip] = step_multiply(
-                    kind, sums[row][strip], weights[strip], inputs[row] + 4 * (step + (size_t)within));
+            UNROLLED_FOR (int strip = 0; strip < tile.strips; strip++)
+                weights[strip] = step_load(format, piece, step, within, tile.first_strip + strip);
+            UNROLLED_FOR (int row = 0; row < tile.rows; row++)
+                UNROLLED_FOR (int strip = 0; strip < tile.strips; strip++)
+                    sums[row][strip] = step_multiply(kind, sums[row][strip], weights[strip],
+                                                     inputs[row] + 4 * (step + (size_t)within));
         }
-        step += (size_t)run_steps;
     }
-    while (step < (size_t)piece->steps)
-        ;
     tile_finish(kind, piece, tile, sums);
 }
 
@@ -138,7 +140,7 @@ INLINE void tile_multiply(Format format, const Piece *piece, Tile tile, const ui
 INLINE void tiles_multiply(Format format, const Piece *piece, int first_row, int rows, const uint8_t *ahead,
                            size_t pace) {
     int strips = TILE_SUMS / rows >= 4 ? 4 : TILE_SUMS / rows >= 2 ? 2 : 1;
-    ROLLED for (int strip = 0; strip < STRIPS; strip += strips)
+    ROLLED_FOR (int strip = 0; strip < STRIPS; strip += strips)
         tile_multiply(format, piece, (Tile){first_row, rows, strip, strips},
                       ahead + pace * (size_t)(strip * piece->steps), pace);
 }
@@ -146,8 +148,9 @@ INLINE void tiles_multiply(Format format, const Piece *piece, int first_row, int
 // A tile for any count of rows below `limit`.
 INLINE void remainder_multiply(Format format, const Piece *piece, int first_row, int limit,
                                const uint8_t *ahead, size_t pace) {
-    UNROLLED for (int rows = 1; rows < limit; rows++) if (piece->count - first_row == rows)
-        tiles_multiply(format, piece, first_row, rows, ahead, pace);
+    UNROLLED_FOR (int rows = 1; rows < limit; rows++)
+        if (piece->count - first_row == rows)
+            tiles_multiply(format, piece, first_row, rows, ahead, pace);
 }
 
 INLINE size_t piece_pace(const Piece *piece, int tiles) {
@@ -157,7 +160,7 @@ INLINE size_t piece_pace(const Piece *piece, int tiles) {
 // Gathered rows are out of the hardware prefetcher's sight.
 INLINE void rows_prefetch(OperandKind kind, const Piece *piece, int first_row) {
     for (int row = first_row; row < int_min(first_row + TILE_ROWS, piece->count); row++) {
-        UNROLLED for (int line = 0; line < 4 * PIECE_STEPS; line += VECTOR_BYTES)
+        UNROLLED_FOR (int line = 0; line < 4 * PIECE_STEPS; line += VECTOR_BYTES)
             __builtin_prefetch(piece->rows[row] + piece->offset + line);
         if (kind == OPERAND_INT8)
             __builtin_prefetch(piece->rows[row] + piece->summary_offset);
@@ -168,7 +171,7 @@ INLINE void piece_multiply_as(Format format, const Piece *given) {
     const Piece copy = *given, *piece = &copy; // Stores to the sums could otherwise alias it.
     size_t pace = piece_pace(piece, divide_up(piece->count, TILE_ROWS)), fetched = 0;
     int row = 0;
-    ROLLED for (; row + TILE_ROWS <= piece->count; row += TILE_ROWS) {
+    ROLLED_FOR (; row + TILE_ROWS <= piece->count; row += TILE_ROWS) {
         rows_prefetch(format_operand(format), piece, row + TILE_ROWS);
         tiles_multiply(format, piece, row, TILE_ROWS, piece->ahead + fetched, pace);
         fetched += pace * (size_t)piece->steps * STRIPS;

@@ -16,9 +16,10 @@ INLINE void square_load_whole(Format format, const Product *product, int output,
     int64_t stride = stored_bytes(format, product->shape->input_stride);
     const uint8_t *address = product->matrix + input * stride + stored_bytes(format, output);
     WordTable table;
-    UNROLLED for (int step = 0; step < LANES; step++, address += vector_inputs(format) / LANES * stride) {
-        UNROLLED for (int i = 0; i < vector_inputs(format) / LANES; i++) if (ahead)
-            __builtin_prefetch(address + i * stride + ahead);
+    UNROLLED_FOR (int step = 0; step < LANES; step++, address += vector_inputs(format) / LANES * stride) {
+        UNROLLED_FOR (int i = 0; i < vector_inputs(format) / LANES; i++)
+            if (ahead)
+                __builtin_prefetch(address + i * stride + ahead);
         if (format == FORMAT_FP8 && 2 * step % LANES == 0)
             table = fp8_table(stored_scale(product, output, input + 2 * step));
         if (format == FORMAT_FP8)
@@ -38,16 +39,17 @@ INLINE void square_gather_as(Format format, const Product *product, int output, 
                              Bits steps[LANES]) {
     const LinearShape *shape = product->shape;
     float values[SLAB][LANES] = {{0}};
-    ROLLED for (int lane = 0; lane < int_min(LANES, shape->outputs - output); lane++)
-        ROLLED for (int i = 0; i < int_min(vector_inputs(format), shape->inputs - input); i++)
+    ROLLED_FOR (int lane = 0; lane < int_min(LANES, shape->outputs - output); lane++)
+        ROLLED_FOR (int i = 0; i < int_min(vector_inputs(format), shape->inputs - input); i++)
             values[i][lane] =
                 value_widen(format, product->matrix,
                             (output + lane) * shape->output_stride + (input + i) * shape->input_stride) *
                 (format_is_scaled(format) ? stored_scale(product, output + lane, input + i) : 1);
-    ROLLED for (int step = 0; step < LANES; step++) steps[step] =
-        format_operand(format) == OPERAND_F32 ? bits_load(values[step])
-                                              : pairs_join(vec_round_bf16(vec_load(values[2 * step])),
-                                                           vec_round_bf16(vec_load(values[2 * step + 1])));
+    ROLLED_FOR (int step = 0; step < LANES; step++)
+        steps[step] = format_operand(format) == OPERAND_F32
+                          ? bits_load(values[step])
+                          : pairs_join(vec_round_bf16(vec_load(values[2 * step])),
+                                       vec_round_bf16(vec_load(values[2 * step + 1])));
 }
 
 SHARED void square_gather(const Product *product, int output, int input, Bits steps[LANES]) {
@@ -67,7 +69,8 @@ INLINE void square_load(Format format, const Product *product, const Product *or
     }
     Bits gathered[LANES];
     square_gather(original, output, input, gathered);
-    UNROLLED for (int step = 0; step < LANES; step++) steps[step] = gathered[step];
+    UNROLLED_FOR (int step = 0; step < LANES; step++)
+        steps[step] = gathered[step];
 }
 
 // Memory is quickest when it is read in long runs, one at a time, but a square takes a little of each of
@@ -79,8 +82,8 @@ typedef struct {
 
 INLINE void window_fetch(Window *window, int bytes) {
     enum { FETCH_BYTES = 4 * VECTOR_BYTES };
-    UNROLLED for (int done = 0; done < bytes; done += FETCH_BYTES) {
-        UNROLLED for (int line = 0; line < FETCH_BYTES; line += VECTOR_BYTES)
+    UNROLLED_FOR (int done = 0; done < bytes; done += FETCH_BYTES) {
+        UNROLLED_FOR (int line = 0; line < FETCH_BYTES; line += VECTOR_BYTES)
             __builtin_prefetch(window->at + line);
         window->left -= FETCH_BYTES;
         bool ended = window->left <= 0;
@@ -92,12 +95,12 @@ INLINE void window_fetch(Window *window, int bytes) {
 INLINE void square_multiply(Format format, const Product *product, int output, int input,
                             const Bits steps[LANES]) {
     OperandKind kind = format_operand(format);
-    ROLLED for (int row = 0; row < product->count; row++) {
+    ROLLED_FOR (int row = 0; row < product->count; row++) {
         float *out = rows_at(product->sums, row) + (output - product->first);
         const uint8_t *inputs = product->rows[row] + input * operand_value_bytes(kind);
         Vec sums = input ? vec_load(out) : 0;
-        UNROLLED for (int step = 0; step < LANES; step++) sums =
-            step_multiply(kind, sums, steps[step], inputs + 4 * step);
+        UNROLLED_FOR (int step = 0; step < LANES; step++)
+            sums = step_multiply(kind, sums, steps[step], inputs + 4 * step);
         vec_store(out, sums);
     }
 }
@@ -108,13 +111,13 @@ INLINE void few_rows_multiply(Format format, const Product *product, const Produ
     int64_t stride = stored_bytes(format, shape->input_stride),
             run_bytes = stored_bytes(format, (product->end - product->first) * shape->output_stride);
     const uint8_t *start = product->matrix + stored_bytes(format, product->first * shape->output_stride);
-    ROLLED for (int input = 0, following = vector_inputs(format); input < shape->inputs;
+    ROLLED_FOR (int input = 0, following = vector_inputs(format); input < shape->inputs;
                 input = following, following += vector_inputs(format)) {
         Window next = {following < shape->inputs ? start + following * stride
                        : product->next           ? product->next
                                                  : start,
                        stride, run_bytes, run_bytes};
-        ROLLED for (int output = product->first; output < product->end; output += LANES) {
+        ROLLED_FOR (int output = product->first; output < product->end; output += LANES) {
             Bits steps[LANES];
             window_fetch(&next, (int)stored_bytes(format, LANES * vector_inputs(format)));
             square_load(format, product, original, output, input, 0, steps);
@@ -128,21 +131,22 @@ INLINE void many_rows_multiply(Format format, const Product *product, const Prod
     const LinearShape *shape = product->shape;
     int piece_inputs = PIECE_STEPS / LANES * vector_inputs(format);
     int64_t next_panel = stored_bytes(format, PANEL * shape->output_stride);
-    ROLLED for (int output = product->first; output < product->end; output += PANEL) {
+    ROLLED_FOR (int output = product->first; output < product->end; output += PANEL) {
         Piece piece = product_piece(product, output);
         piece.weights = piece.ahead = panel;
         // Strips past the end keep whatever the panel held, and nothing reads their sums.
         int strips = int_min(STRIPS, divide_up(product->end - output, LANES));
-        ROLLED for (int input = 0; input < shape->inputs; input += piece_inputs) {
+        ROLLED_FOR (int input = 0; input < shape->inputs; input += piece_inputs) {
             int squares = divide_up(int_min(piece_inputs, shape->inputs - input), vector_inputs(format));
-            ROLLED for (int strip = 0; strip < strips; strip++)
-                ROLLED for (int square = 0; square < squares; square++) {
-                Bits steps[LANES];
-                square_load(format, product, original, output + strip * LANES,
-                            input + square * vector_inputs(format), next_panel, steps);
-                UNROLLED for (int step = 0; step < LANES; step++) bits_store(
-                    panel + (square * LANES + step) * STEP_BYTES + strip * VECTOR_BYTES, steps[step]);
-            }
+            ROLLED_FOR (int strip = 0; strip < strips; strip++)
+                ROLLED_FOR (int square = 0; square < squares; square++) {
+                    Bits steps[LANES];
+                    square_load(format, product, original, output + strip * LANES,
+                                input + square * vector_inputs(format), next_panel, steps);
+                    UNROLLED_FOR (int step = 0; step < LANES; step++)
+                        bits_store(panel + (square * LANES + step) * STEP_BYTES + strip * VECTOR_BYTES,
+                                   steps[step]);
+                }
             piece.steps = squares * LANES;
             piece.offset = input * operand_value_bytes(format_operand(format));
             piece.continues = input > 0;

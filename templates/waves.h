@@ -14,7 +14,7 @@ typedef struct {
 // Adds a run, joined with any that it touches. Gives the new count.
 INLINE int runs_add(MoeRun *runs, int count, uint64_t start, uint64_t bytes) {
     uint64_t end = start + bytes;
-    ROLLED for (int i = count - 1; i >= 0; i--) {
+    ROLLED_FOR (int i = count - 1; i >= 0; i--) {
         uint64_t other_end = runs[i].address + runs[i].bytes;
         if (runs[i].address > end || other_end < start)
             continue;
@@ -28,7 +28,7 @@ INLINE int runs_add(MoeRun *runs, int count, uint64_t start, uint64_t bytes) {
 
 SHARED int expert_runs(const ExpertParts *parts, int expert, MoeRun runs[EXPERT_RUNS]) {
     int count = 0;
-    ROLLED for (int part = 0; part < EXPERT_PARTS; part++) {
+    ROLLED_FOR (int part = 0; part < EXPERT_PARTS; part++) {
         const LinearShape *shape = parts->shapes[part];
         if (!shape || !shape->multiply)
             continue;
@@ -66,8 +66,8 @@ INLINE int wave_end(const ExpertParts *parts, const Routing *routing, int first,
         MoeRun runs[EXPERT_RUNS];
         if (!batch_opens_expert(routing, batch))
             continue;
-        ROLLED for (int i = expert_runs(parts, routing->batches[batch].matrix, runs); i-- > 0;) bytes +=
-            runs[i].bytes;
+        ROLLED_FOR (int i = expert_runs(parts, routing->batches[batch].matrix, runs); i-- > 0;)
+            bytes += runs[i].bytes;
         if (bytes > window && batch > first)
             return batch;
     }
@@ -77,16 +77,16 @@ INLINE int wave_end(const ExpertParts *parts, const Routing *routing, int first,
 // Each thread starts on its own stretch of a loop, so the resident batches are dealt out to lead every one.
 INLINE void batches_deal(const Routing *routing, const bool *resident, int threads, Batch *dealt) {
     int count = routing->batch_count, place = 0;
-    ROLLED for (int late = 0; late < 2; late++)
-        ROLLED for (int batch = 0, opener = 0; batch < count; batch++) {
-        opener = batch_opens_expert(routing, batch) ? batch : opener;
-        if (resident[opener] == late)
-            continue;
-        int stretch = place % threads;
-        dealt[stretch * (count / threads) + int_min(stretch, count % threads) + place / threads] =
-            routing->batches[batch];
-        place++;
-    }
+    ROLLED_FOR (int late = 0; late < 2; late++)
+        ROLLED_FOR (int batch = 0, opener = 0; batch < count; batch++) {
+            opener = batch_opens_expert(routing, batch) ? batch : opener;
+            if (resident[opener] == late)
+                continue;
+            int stretch = place % threads;
+            dealt[stretch * (count / threads) + int_min(stretch, count % threads) + place / threads] =
+                routing->batches[batch];
+            place++;
+        }
 }
 
 // `whole` takes every batch from `first` on, whatever the memory.

@@ -39,7 +39,8 @@ INLINE float q6_scale(const Vec *values, int vectors, float range) {
 // Gives one output's group as q8 bytes, and returns its scale. q6 leaves the low two bits clear.
 INLINE float group_code(Format format, int vectors, const float *weights, uint8_t *codes) {
     Vec values[GROUP / LANES], largest = 0, squares = 0;
-    UNROLLED for (int i = 0; i < vectors; i++) values[i] = vec_load(weights + i * LANES);
+    UNROLLED_FOR (int i = 0; i < vectors; i++)
+        values[i] = vec_load(weights + i * LANES);
     vectors_rotate(values, vectors);
     for (int i = 0; i < vectors; i++) {
         largest = vec_max(largest, vec_abs(values[i]));

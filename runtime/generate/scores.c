@@ -87,7 +87,8 @@ void moe_scores_release(MoeScores *scores) {
 
 INLINE float block_maximum(const float *values) {
     Vec maximum = -INFINITY;
-    UNROLLED for (int i = 0; i < BLOCK; i += LANES) maximum = vec_max(vec_load(values + i), maximum);
+    UNROLLED_FOR (int i = 0; i < BLOCK; i += LANES)
+        maximum = vec_max(vec_load(values + i), maximum);
     return vec_largest(maximum);
 }
 
@@ -119,7 +120,8 @@ int32_t moe_scores_best(const MoeScores *scores) {
 VECTOR_CODE static int count_reaching(const float *values, int blocks, float bound) {
     Ints counts = 0;
     for (const float *block = values; block < values + (size_t)blocks * BLOCK; block += BLOCK)
-        UNROLLED for (int i = 0; i < BLOCK; i += LANES) counts -= vec_load(block + i) >= bound;
+        UNROLLED_FOR (int i = 0; i < BLOCK; i += LANES)
+            counts -= vec_load(block + i) >= bound;
     return (int)bits_sum((Bits)counts);
 }
 
@@ -181,7 +183,7 @@ static Band band_guess(MoeScores *scores, int rank) {
 // A bit for each of 32 values that lies in the band. Those over it are counted in `above`.
 INLINE uint64_t band_members(const float *values, Band band, Ints *above) {
     Bits members = 0;
-    UNROLLED for (int i = 0; i < 2 * LANES; i += LANES) {
+    UNROLLED_FOR (int i = 0; i < 2 * LANES; i += LANES) {
         Ints over = vec_load(values + i) > band.highest;
         members |= (Bits)(~over & (vec_load(values + i) >= band.lowest)) & (Bits)1 << (Bits)(vec_lanes() + i);
         *above -= over;
@@ -218,7 +220,7 @@ float moe_scores_bound(MoeScores *scores, int rank) {
 
 INLINE float block_weigh(float *weights, const float *values, float lowest, float highest, float scale) {
     Vec sum = 0;
-    UNROLLED for (int i = 0; i < BLOCK; i += LANES) {
+    UNROLLED_FOR (int i = 0; i < BLOCK; i += LANES) {
         Vec value = vec_load(values + i);
         Vec weight = vec_keep(vec_exp((value - highest) * scale), value >= lowest);
         vec_store(weights + i, weight);
@@ -247,8 +249,8 @@ VECTOR_CODE double moe_scores_weigh(MoeScores *scores, float lowest, float tempe
 
 INLINE float block_sum_from(const float *weights, float least) {
     Vec sum = 0;
-    UNROLLED for (int i = 0; i < BLOCK; i += LANES) sum +=
-        vec_keep(vec_load(weights + i), vec_load(weights + i) >= least);
+    UNROLLED_FOR (int i = 0; i < BLOCK; i += LANES)
+        sum += vec_keep(vec_load(weights + i), vec_load(weights + i) >= least);
     return vec_sum(sum);
 }
 

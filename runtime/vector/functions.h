@@ -52,8 +52,8 @@ INLINE Vec vec_tanh(Vec x) {
 // log(1 + exp(x)), within 4 ULP, from the series of 2 atanh(t) at t = e / (2 + e), where e = exp(-|x|).
 INLINE Vec vec_softplus(Vec x) {
     Vec small = vec_exp(-vec_abs(x)), ratio = small / (2 + small), square = ratio * ratio, series = 2.0F / 15;
-    UNROLLED for (int power = 13; power > 0; power -= 2) series =
-        vec_fma(series, square, 2.0F / (float)power);
+    UNROLLED_FOR (int power = 13; power > 0; power -= 2)
+        series = vec_fma(series, square, 2.0F / (float)power);
     return vec_fma(series, ratio, vec_max(0, x));
 }
 

@@ -21,8 +21,8 @@ typedef union {
 
 INLINE Vec vec_fma(Vec a, Vec b, Vec c) {
     Quarters left = {a}, right = {b}, sum = {c};
-    UNROLLED for (int i = 0; i < 4; i++) sum.floats[i] =
-        vfmaq_f32(sum.floats[i], left.floats[i], right.floats[i]);
+    UNROLLED_FOR (int i = 0; i < 4; i++)
+        sum.floats[i] = vfmaq_f32(sum.floats[i], left.floats[i], right.floats[i]);
     return sum.vec;
 }
 
@@ -35,16 +35,16 @@ INLINE Vec vec_from_f16(Halves values) {
 
 INLINE Bits bytes_lookup(const uint8_t *const tables[4], Bits indices) {
     Quarters found = {.bits = indices};
-    UNROLLED for (int i = 0; i < 4; i++) found.bytes.val[i] =
-        vqtbl1q_u8(vld1q_u8(tables[i]), found.bytes.val[i]);
+    UNROLLED_FOR (int i = 0; i < 4; i++)
+        found.bytes.val[i] = vqtbl1q_u8(vld1q_u8(tables[i]), found.bytes.val[i]);
     return found.bits;
 }
 
 INLINE Ints dot_int8(Ints sums, Bits weights, uint32_t inputs) {
     Quarters total = {.ints = sums}, centred = {.bits = weights ^ 0x80808080};
     int8x16_t repeated = (int8x16_t)vdupq_n_u32(inputs);
-    UNROLLED for (int i = 0; i < 4; i++) total.words[i] =
-        vdotq_s32(total.words[i], centred.signed_bytes[i], repeated);
+    UNROLLED_FOR (int i = 0; i < 4; i++)
+        total.words[i] = vdotq_s32(total.words[i], centred.signed_bytes[i], repeated);
     return total.ints;
 }
 

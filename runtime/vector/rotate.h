@@ -12,20 +12,21 @@ INLINE Bits rotation_signs(int vector) {
 
 // `count` is a power of two, up to 16.
 INLINE void vectors_rotate(Vec *values, int count) {
-    UNROLLED for (int i = 0; i < count; i++) {
+    UNROLLED_FOR (int i = 0; i < count; i++) {
         Vec value = (Vec)((Bits)values[i] ^ rotation_signs(i));
-        UNROLLED for (int bit = 0; bit < 4; bit++) {
+        UNROLLED_FOR (int bit = 0; bit < 4; bit++) {
             Bits second_of_pair = (Bits)vec_lanes() >> bit << 31;
             value = vec_swap(value, 1 << bit) + (Vec)((Bits)value ^ second_of_pair);
         }
         values[i] = value;
     }
-    UNROLLED for (int bit = 0; bit < 4; bit++) UNROLLED for (int i = 0; i < count; i++) {
-        int partner = i | 1 << bit;
-        if (partner == i || partner >= count)
-            continue;
-        Vec sum = values[i] + values[partner];
-        values[partner] = values[i] - values[partner];
-        values[i] = sum;
-    }
+    UNROLLED_FOR (int bit = 0; bit < 4; bit++)
+        UNROLLED_FOR (int i = 0; i < count; i++) {
+            int partner = i | 1 << bit;
+            if (partner == i || partner >= count)
+                continue;
+            Vec sum = values[i] + values[partner];
+            values[partner] = values[i] - values[partner];
+            values[i] = sum;
+        }
 }

@@ -18,7 +18,8 @@
 
 #ifdef TIER_PORTABLE // Only vec_fma(), for the runtime's own code, which is built without a tier's flags.
 INLINE Vec vec_fma(Vec a, Vec b, Vec c) {
-    UNROLLED for (int lane = 0; lane < LANES; lane++) c[lane] = __builtin_fmaf(a[lane], b[lane], c[lane]);
+    UNROLLED_FOR (int lane = 0; lane < LANES; lane++)
+        c[lane] = __builtin_fmaf(a[lane], b[lane], c[lane]);
     return c;
 }
 #elif defined(__AVX512BW__) && defined(__AVX512VL__) && defined(__AVX512DQ__) && defined(__AVX512VNNI__) && \

@@ -15,11 +15,11 @@
 #define INLINE static inline __attribute__((always_inline, unused))
 #define SHARED static __attribute__((noinline, unused))
 #if __has_feature(address_sanitizer) || __has_feature(undefined_behavior_sanitizer)
-#define UNROLLED // With a check at every access, unrolled tiles take minutes to compile.
+#define UNROLLED_FOR for // With a check at every access, unrolled tiles take minutes to compile.
 #else
-#define UNROLLED _Pragma("clang loop unroll(full)")
+#define UNROLLED_FOR _Pragma("clang loop unroll(full)") for
 #endif
-#define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
+#define ROLLED_FOR _Pragma("clang loop unroll(disable) vectorize(disable)") for
 
 enum { LANES = 16, VECTOR_BYTES = 64 };
 
@@ -98,18 +98,20 @@ INLINE Vec vec_swap(Vec value, int distance) {
 }
 
 INLINE float vec_sum(Vec value) {
-    UNROLLED for (int distance = 8; distance; distance /= 2) value += vec_swap(value, distance);
+    UNROLLED_FOR (int distance = 8; distance; distance /= 2)
+        value += vec_swap(value, distance);
     return value[0];
 }
 
 INLINE float vec_largest(Vec value) {
-    UNROLLED for (int distance = 8; distance; distance /= 2) value =
-        vec_max(value, vec_swap(value, distance));
+    UNROLLED_FOR (int distance = 8; distance; distance /= 2)
+        value = vec_max(value, vec_swap(value, distance));
     return value[0];
 }
 
 INLINE uint32_t bits_sum(Bits value) {
-    UNROLLED for (int distance = 8; distance; distance /= 2) value += (Bits)vec_swap((Vec)value, distance);
+    UNROLLED_FOR (int distance = 8; distance; distance /= 2)
+        value += (Bits)vec_swap((Vec)value, distance);
     return value[0];
 }
 
