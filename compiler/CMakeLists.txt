@@ -10,6 +10,7 @@ endif()
 target_link_libraries(moecc-stages PUBLIC moecc-runtime PkgConfig::COMPILER_LIBRARIES OpenMP::OpenMP_C m)
 
 add_executable(moecc main.c)
+set_target_properties(moecc PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(moecc PRIVATE moecc-stages)
 target_link_options(moecc PRIVATE LINKER:--as-needed)
 

@@ -1,10 +1,10 @@
 pkg_check_modules(RUNTIME_LIBRARIES REQUIRED IMPORTED_TARGET jansson libpcre2-8 libutf8proc libxxhash libevent libevent_pthreads)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${MOECC_HOME})
 
 file(GLOB_RECURSE layers CONFIGURE_DEPENDS *.c)
 list(FILTER layers EXCLUDE REGEX "/mpi/[^/]*$")
 add_library(moecc-runtime STATIC ${layers})
-set_target_properties(moecc-runtime PROPERTIES OUTPUT_NAME moecc
-                      ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${MOECC_HOME})
+set_target_properties(moecc-runtime PROPERTIES OUTPUT_NAME moecc)
 target_compile_options(moecc-runtime PRIVATE -ffunction-sections -fdata-sections)
 # Whoever links it adds one OpenMP library: libgomp, or the compiler stages' libomp, which has the same entry points.
 # With both in a process, threads that one has started would all get the number 0 from the other.
@@ -15,6 +15,5 @@ pkg_check_modules(OPEN_MPI IMPORTED_TARGET ompi-c)
 if(OPEN_MPI_FOUND)
     file(GLOB mpi_layer CONFIGURE_DEPENDS mpi/*.c)
     add_library(moecc-mpi STATIC ${mpi_layer})
-    set_target_properties(moecc-mpi PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${MOECC_HOME})
     target_link_libraries(moecc-mpi PRIVATE PkgConfig::OPEN_MPI)
 endif()

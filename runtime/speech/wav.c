@@ -24,10 +24,10 @@ void moe_wav_header(uint8_t header[MOE_WAV_HEADER_BYTES], int sample_rate, int64
     // Readers take the largest size to mean "until the stream ends".
     bool known = sample_count >= 0 && sample_count < (UINT32_MAX - BYTES_AFTER_RIFF_SIZE) / 2;
     uint32_t data_bytes = known ? (uint32_t)sample_count * sizeof(int16_t) : UINT32_MAX;
-    WavHeader fields = {.riff = "RIFF",
+    WavHeader fields = {.riff = {'R', 'I', 'F', 'F'},
                         .riff_bytes = known ? data_bytes + BYTES_AFTER_RIFF_SIZE : UINT32_MAX,
-                        .wave = "WAVE",
-                        .format = "fmt ",
+                        .wave = {'W', 'A', 'V', 'E'},
+                        .format = {'f', 'm', 't', ' '},
                         .format_bytes = FORMAT_BYTES,
                         .encoding = ENCODING_PCM,
                         .channels = 1,
@@ -35,7 +35,7 @@ void moe_wav_header(uint8_t header[MOE_WAV_HEADER_BYTES], int sample_rate, int64
                         .bytes_per_second = (uint32_t)sample_rate * sizeof(int16_t),
                         .sample_bytes = sizeof(int16_t),
                         .sample_bits = 16,
-                        .data = "data",
+                        .data = {'d', 'a', 't', 'a'},
                         .data_bytes = data_bytes};
     if (header)
         memcpy(header, &fields, sizeof fields);

@@ -13,7 +13,6 @@ bits_compare "$fixture/input.json" alone.npy 3 --threads 1 --chunk 1
 
 cp -r "$fixture/model" other
 byte_flip other/model.safetensors $(($(stat -c %s other/model.safetensors) - 1))
-refuses 1 "rank 1 on *other/model.safetensors: has changed" \
-    "${launch[@]}" -n 1 ./spread bench : -n 1 ./spread bench --weights other
+refuses 1 "rank 1 on *other/model.safetensors: has changed" ranks_run "./spread bench" "./spread bench --weights other"
 
 refuses 2 "--mpi needs an executable" "$moecc" "$example" --mpi -o libmodel.so

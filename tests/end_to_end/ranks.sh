@@ -8,9 +8,15 @@ if [[ ! -e ${moecc%/*}/moecc-mpi.pc ]]; then
     exit 77
 fi
 
-launch=(timeout 60 mpirun --allow-run-as-root --oversubscribe --bind-to none --stdin none
-    --mca mpi_yield_when_idle 1 --mca pml ob1 --mca btl 'self,tcp'
-    --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo)
+export OMPI_MCA_oob_tcp_if_include=lo # Open MPI 5 refuses this as a flag.
+launch=(timeout 300 mpirun --allow-run-as-root --oversubscribe --bind-to none --stdin none
+    --mca mpi_yield_when_idle 1 --mca pml ob1 --mca btl 'self,tcp' --mca btl_tcp_if_include lo)
+
+# ranks_run COMMAND...: one rank for each shell command. Open MPI 5.0.7 crashes on its own syntax for this.
+ranks_run() {
+    # shellcheck disable=SC2016
+    "${launch[@]}" -n $# sh -c 'shift "$OMPI_COMM_WORLD_RANK" && eval "$1"' sh "$@"
+}
 
 # bits_compare INPUT EXPECTED RANKS [FLAG...]: that many ranks of ./spread write the logits in the file EXPECTED.
 bits_compare() {

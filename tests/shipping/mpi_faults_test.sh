@@ -27,16 +27,15 @@ same_text "$answer" "$expected"
 
 byte_flip other/model.safetensors $(($(stat -c %s other/model.safetensors) - 2))
 "$moecc" other --mpi -o retrained
-refuses 1 "rank 1 on *was built for other weights" "${launch[@]}" -n 1 ./spread bench : -n 1 ./retrained bench
+refuses 1 "rank 1 on *was built for other weights" ranks_run "./spread bench" "./retrained bench"
 "$moecc" own --mpi --set rms_norm_eps=0.01 -o adjusted
-refuses 1 "rank 1 on *other flags" "${launch[@]}" -n 1 ./spread bench : -n 1 ./adjusted bench
+refuses 1 "rank 1 on *other flags" ranks_run "./spread bench" "./adjusted bench"
 
 # job_start FLAG...: a long job whose rank 1 takes the flags, and has mapped its weights as process $follower.
 job_start() {
-    local bench=(./spread bench --threads 1 -p 256 -n 128 -r 1000)
+    local bench="exec ./spread bench --threads 1 -p 256 -n 128 -r 1000"
     rm -f follower
-    # shellcheck disable=SC2016
-    "${launch[@]}" -n 1 "${bench[@]}" : -n 1 sh -c 'echo $$ >follower && exec "$@"' sh "${bench[@]}" "$@" 2>message &
+    ranks_run "$bench" "echo \$\$ >follower && $bench $*" 2>message &
     wait_until test -s follower
     follower=$(<follower)
     wait_until grep -q model.safetensors "/proc/$follower/maps"
