@@ -92,13 +92,8 @@ INLINE void mapped_multiply(Format format, const Product *original) {
     }
 }
 
-#define MAPPED_MULTIPLY(name, format)          \
-    SHARED void name(const Product *product) { \
-        mapped_multiply(format, product);      \
-    }
-
-MAPPED_MULTIPLY(multiply_f32, FORMAT_F32)
-MAPPED_MULTIPLY(multiply_bf16, FORMAT_BF16)
-MAPPED_MULTIPLY(multiply_f16, FORMAT_F16)
-MAPPED_MULTIPLY(multiply_fp8, FORMAT_FP8)
-MAPPED_MULTIPLY(multiply_mxfp4, FORMAT_MXFP4)
+MULTIPLY_DEFINE(multiply_F32, mapped_multiply, FORMAT_F32)
+MULTIPLY_DEFINE(multiply_BF16, mapped_multiply, FORMAT_BF16)
+MULTIPLY_DEFINE(multiply_F16, mapped_multiply, FORMAT_F16)
+MULTIPLY_DEFINE(multiply_FP8, mapped_multiply, FORMAT_FP8)
+MULTIPLY_DEFINE(multiply_MXFP4, mapped_multiply, FORMAT_MXFP4)

@@ -66,22 +66,8 @@ INLINE void packed_multiply(Format format, const Product *product) {
     }
 }
 
-SHARED void multiply_panel_f32(const Product *product) {
-    packed_multiply(FORMAT_PANEL_F32, product);
-}
-
-SHARED void multiply_panel_bf16(const Product *product) {
-    packed_multiply(FORMAT_PANEL_BF16, product);
-}
-
-SHARED void multiply_q8(const Product *product) {
-    packed_multiply(FORMAT_Q8, product);
-}
-
-SHARED void multiply_q6(const Product *product) {
-    packed_multiply(FORMAT_Q6, product);
-}
-
-SHARED void multiply_q4(const Product *product) {
-    packed_multiply(FORMAT_Q4, product);
-}
+MULTIPLY_DEFINE(multiply_PANEL_F32, packed_multiply, FORMAT_PANEL_F32)
+MULTIPLY_DEFINE(multiply_PANEL_BF16, packed_multiply, FORMAT_PANEL_BF16)
+MULTIPLY_DEFINE(multiply_Q8, packed_multiply, FORMAT_Q8)
+MULTIPLY_DEFINE(multiply_Q6, packed_multiply, FORMAT_Q6)
+MULTIPLY_DEFINE(multiply_Q4, packed_multiply, FORMAT_Q4)

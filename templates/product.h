@@ -10,7 +10,7 @@ typedef struct {
     Format format;
     int outputs, inputs;
     bool bias;
-    int64_t output_stride, input_stride; // In elements, for formats that are not packed.
+    int64_t output_stride, input_stride; // In elements; packed formats ignore them.
     ScaleGrid scales;
 } LinearShape;
 
@@ -24,6 +24,21 @@ struct Product {
     const uint8_t *next; // Where the thread's next product will start reading, or NULL.
     uint8_t *room;       // PRODUCT_ROOM_BYTES for the product's own use.
 };
+
+// Defines the kernels that MATRIX() and TRANSPOSED() name, from an inline function that takes the format.
+#define MULTIPLY_DEFINE(name, multiply, format) \
+    SHARED void name(const Product *product) {  \
+        multiply(format, product);              \
+    }
+
+// How model.c spells a shape. A matrix's rows, or its panels, follow each other; a transposed one's columns
+// do.
+#define MATRIX(type, rows, columns)                                                               \
+    .multiply = multiply_##type, .format = FORMAT_##type, .outputs = (rows), .inputs = (columns), \
+    .output_stride = (columns), .input_stride = 1
+#define TRANSPOSED(type, rows, columns)                                                                      \
+    .multiply = multiply_transposed_##type, .format = FORMAT_##type, .outputs = (rows), .inputs = (columns), \
+    .output_stride = 1, .input_stride = (rows)
 
 // How far into a matrix the panel that starts at `output` lies.
 INLINE size_t panel_offset(const LinearShape *shape, int output) {

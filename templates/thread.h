@@ -23,6 +23,9 @@ INLINE void *scratch_take(MoeCursor *scratch, size_t count, size_t size) {
     return (void *)start; // NOLINT(performance-no-int-to-ptr): a dry run has no memory to point into.
 }
 
+// How model.c spells a small weight: by its number among the program's vectors.
+#define VECTOR(number) (number)
+
 INLINE const float *vector_at(const MoeThread *thread, int index) {
     return thread->step->vectors[index];
 }

@@ -166,12 +166,7 @@ INLINE void transposed_multiply(Format format, const Product *original) {
         few_rows_multiply(format, &product, original);
 }
 
-#define TRANSPOSED_MULTIPLY(name, format)      \
-    SHARED void name(const Product *product) { \
-        transposed_multiply(format, product);  \
-    }
-
-TRANSPOSED_MULTIPLY(multiply_f32_transposed, FORMAT_F32)
-TRANSPOSED_MULTIPLY(multiply_bf16_transposed, FORMAT_BF16)
-TRANSPOSED_MULTIPLY(multiply_f16_transposed, FORMAT_F16)
-TRANSPOSED_MULTIPLY(multiply_fp8_transposed, FORMAT_FP8)
+MULTIPLY_DEFINE(multiply_transposed_F32, transposed_multiply, FORMAT_F32)
+MULTIPLY_DEFINE(multiply_transposed_BF16, transposed_multiply, FORMAT_BF16)
+MULTIPLY_DEFINE(multiply_transposed_F16, transposed_multiply, FORMAT_F16)
+MULTIPLY_DEFINE(multiply_transposed_FP8, transposed_multiply, FORMAT_FP8)

@@ -5,10 +5,6 @@
 
 #include <string.h>
 
-static void vector_add(Initialiser *values, const Plan *plan, const char *name, const View *vector) {
-    initialiser_add(values, name, text_format("%d", plan_of_vector(plan, vector)));
-}
-
 static const char *filter_text(const Plan *plan, const CodecFilter *filter, bool has_matrices) {
     Initialiser values = {0};
     initialiser_add_int(&values, "inputs", filter->matrices.inputs);
@@ -23,10 +19,10 @@ static const char *filter_text(const Plan *plan, const CodecFilter *filter, bool
         initialiser_add(&values, "matrices",
                         place_text(plan, *plan_of_linear(plan, &filter->matrices)->matrices));
     if (filter->snake.tensor)
-        vector_add(&values, plan, "snake", &filter->snake);
+        vector_number_add(&values, plan, "snake", &filter->snake);
     else
         initialiser_add(&values, "snake", "NO_SNAKE");
-    vector_add(&values, plan, "bias", &filter->bias);
+    vector_number_add(&values, plan, "bias", &filter->bias);
     return initialiser_text(&values);
 }
 
@@ -34,9 +30,9 @@ static void codes_emit(FILE *out, const Plan *plan, const Codec *codec) {
     fputs("static const CodeTable codec_tables[] = {\n", out);
     for (const CodecTable *table = codec->tables; table < codec->tables + codec->channels; table++) {
         Initialiser values = {0};
-        vector_add(&values, plan, "entries", &table->entries);
-        vector_add(&values, plan, "projection", &table->projection);
-        vector_add(&values, plan, "bias", &table->bias);
+        vector_number_add(&values, plan, "entries", &table->entries);
+        vector_number_add(&values, plan, "projection", &table->projection);
+        vector_number_add(&values, plan, "bias", &table->bias);
         fprintf(out, "    %s, // %s\n", initialiser_text(&values), table->name);
     }
     Initialiser values = {0};
@@ -45,7 +41,8 @@ static void codes_emit(FILE *out, const Plan *plan, const Codec *codec) {
     initialiser_add_int(&values, "width", codec->width);
     initialiser_add_int(&values, "frame_floats", codec->frame_floats);
     initialiser_add(&values, "tables", "codec_tables");
-    fprintf(out, "};\n\nstatic const Codes codec_codes = %s;\n\n", initialiser_text(&values));
+    fputs("};\n\n", out);
+    constant_emit(out, "Codes", "codec_codes", initialiser_text(&values));
 }
 
 // decoder.block.0.conv_t1 becomes codec_block_0_conv_t1.
@@ -65,13 +62,14 @@ static void layer_emit(FILE *out, const Plan *plan, const CodecLayer *layer) {
         type = "ResidualUnit";
         value = initialiser_text(&unit);
     }
-    fprintf(out, "// %s\nstatic const %s %s = %s;\n\n", layer->name, type, layer_identifier(layer), value);
+    fprintf(out, "// %s\n", layer->name);
+    constant_emit(out, type, layer_identifier(layer), value);
 }
 
 static void call_emit(FILE *out, const Plan *plan, const CodecLayer *layer, int rate) {
     if (layer->kind == CODEC_OUTPUT)
-        fprintf(out, "    samples_write(thread, x, &%s, %d);\n", layer_identifier(layer),
-                plan_of_vector(plan, &layer->taps));
+        fprintf(out, "    samples_write(thread, x, &%s, %s);\n", layer_identifier(layer),
+                vector_text(plan_of_vector(plan, &layer->taps)));
     else if (layer->kind == CODEC_RESIDUAL_UNIT)
         fprintf(out, "    x = signal_refine(thread, x, &%s, %d);\n", layer_identifier(layer), layer->margin);
     else
@@ -108,5 +106,5 @@ void speech_emit(FILE *out, const Speech *speech) {
     initialiser_add_int(&values, "sample_rate", codec->sample_rate);
     initialiser_add_int(&values, "frame_samples", codec->frame_samples);
     initialiser_add_int(&values, "margin", codec->margin);
-    fprintf(out, "static const MoeSpeech speech = %s;\n\n", initialiser_text(&values));
+    constant_emit(out, "MoeSpeech", "speech", initialiser_text(&values));
 }

@@ -22,6 +22,11 @@ static const char *mlp_formula(const Mlp *mlp) {
                        NAMES[mlp->activation]);
 }
 
+static const char *mixture_formula(const char *expert, const Router *router) {
+    return text_format("%s, weighted over the best %d of %d experts", expert, router->top_k,
+                       router->logits.outputs);
+}
+
 static Spelling feed_forward_spelling(const FeedForward *part) {
     const Mlp *experts = &part->experts, *dense = &part->dense;
     if (!experts->up.count)
@@ -29,8 +34,7 @@ static Spelling feed_forward_spelling(const FeedForward *part) {
                           &dense->up, mlp_formula(dense)};
     return (Spelling){"FeedForward", "feed_forward_block",
                       text_format("%dx%d", experts->up.count, experts->down.inputs), &experts->up,
-                      text_format("the weighted sum of %s over the best %d of %d experts%s%s",
-                                  mlp_formula(experts), part->router.top_k, experts->up.count,
+                      text_format("%s%s%s", mixture_formula(mlp_formula(experts), &part->router),
                                   dense->up.count ? ", plus a dense MLP" : "",
                                   part->bypass.count ? ", plus tanh(bypass h)" : "")};
 }
@@ -41,14 +45,15 @@ static Spelling attention_spelling(const Stack *stack, const Block *block) {
                        : stack->bidirectional               ? "all positions"
                        : part->window ? text_format("the last %d positions", part->window)
                                       : "the positions so far";
-    const char *experts = part->router.top_k ? text_format("%dx", part->query.count) : "";
-    return (Spelling){"Attention", part->latent.rank ? "latent_attention_block" : "attention_block",
-                      text_format("%s%dx%d", experts, part->heads, part->head_dim), &part->output,
-                      text_format("output(%sattention of query h over %s)%s",
-                                  part->latent.rank ? "latent " : "", seen,
-                                  part->router.top_k ? text_format(", for the best %d of %d experts",
-                                                                   part->router.top_k, part->query.count)
-                                                     : "")};
+    const char *formula =
+        text_format("output(%sattention of query h over %s)", part->latent.rank ? "latent " : "", seen);
+    const char *sizes = text_format("%dx%d", part->heads, part->head_dim);
+    if (part->router.top_k) {
+        formula = mixture_formula(formula, &part->router);
+        sizes = text_format("%dx%s", part->query.count, sizes);
+    }
+    return (Spelling){"Attention", part->latent.rank ? "latent_attention_block" : "attention_block", sizes,
+                      &part->output, formula};
 }
 
 static Spelling block_spelling(const Stack *stack, const Block *block) {
@@ -98,9 +103,11 @@ static const char *function_name(const BlockFunctions *written, const Plan *plan
 }
 
 static void function_emit(FILE *out, const Block *block, const Spelling *spelling, BlockFunction function) {
-    fprintf(out, "static const %sShape %s_shape = %s;\n\n", spelling->type, function.name, function.shape);
-    fprintf(out, block->post_norm.kind ? "// x += norm(%s), where h = %s\n" : "// x += %s, where h = %s\n",
-            spelling->formula, block->pre_norm.kind ? "norm(x)" : "x");
+    constant_emit(out, text_format("%sShape", spelling->type), text_format("%s_shape", function.name),
+                  function.shape);
+    const char *sum = text_format("%s%s", spelling->formula, block->bias.tensor ? ", plus a bias" : "");
+    fprintf(out, block->post_norm.kind ? "// h = %s\n// x += norm(%s)\n" : "// h = %s\n// x += %s\n",
+            block->pre_norm.kind ? "norm(x)" : "x", sum);
     fprintf(out, "SHARED void %s(MoeThread *thread, const %sWeights *weights) {\n", function.name,
             spelling->type);
     fprintf(out, "    %s(thread, &%s_shape, weights);\n}\n\n", spelling->kernel, function.name);

@@ -25,6 +25,9 @@ static void opening_emit(FILE *out, const Plan *plan, bool mpi) {
             graph_decoder(graph)->layer_count, plan->footprint.parameters, plan->footprint.active_parameters);
     fprintf(out, "// Build it with: clang -O2 -march=native model.c $(pkg-config --cflags --libs moecc%s)\n",
             mpi ? "-mpi" : "");
+    fputs("// To read it, start at forward(). It calls the layers, which call the blocks; x is the residual "
+          "stream.\n",
+          out);
     if (mpi)
         fputs("#define MOE_SPREAD 1\n#include \"runtime/mpi/job.h\"\n", out);
     fputs("#include \"templates/model.h\"\n\n", out);
@@ -81,7 +84,8 @@ static void layout_emit(FILE *out, const Plan *plan) {
     initialiser_add(&layout, "avx512", "&moe_kernels_avx512");
     initialiser_add(&layout, "avx2", "&moe_kernels_avx2");
     initialiser_add(&layout, "neon", "&moe_kernels_neon");
-    fprintf(out, "};\n\nstatic const MoeLayout layout = %s;\n\n", initialiser_text(&layout));
+    fputs("};\n\n", out);
+    constant_emit(out, "MoeLayout", "layout", initialiser_text(&layout));
 }
 
 static const char *footprint_text(const MoeFootprint *footprint) {
@@ -128,7 +132,8 @@ static void description_emit(FILE *out, const Program *program) {
     initialiser_add(&values, "chat", "&chat");
     initialiser_add(&values, "speech", program->speech ? "&speech" : NULL);
     initialiser_add(&values, "job_run", program->mpi ? "moe_job_run" : NULL);
-    fprintf(out, "\nstatic const MoeProgram program = %s;\n\n", initialiser_text(&values));
+    fputc('\n', out);
+    constant_emit(out, "MoeProgram", "program", initialiser_text(&values));
     fputs("const MoeProgram *moe_program(void) {\n    return &program;\n}\n", out);
 }
 
@@ -152,6 +157,7 @@ void emit_program(FILE *out, const Program *program) {
     fputc('\n', out);
     section_emit(out, "Text");
     generation_emit(out, program->generation);
+    fputc('\n', out);
     chat_template_emit(out, program->chat);
     if (program->tokenizer)
         tokenizer_emit(out, program->tokenizer);

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LINE_COLUMNS = 104, INDENT = 4 };
+enum { LINE_COLUMNS = 100, INDENT = 4 };
 
 void initialiser_append(Initialiser *initialiser, const char *value) {
     APPEND(initialiser->items, initialiser->count, value);
@@ -76,4 +76,11 @@ const char *initialiser_text(const Initialiser *initialiser) {
     }
     stpcpy(to, broken ? ",\n}" : "}");
     return text;
+}
+
+void constant_emit(FILE *out, const char *type, const char *name, const char *value) {
+    int used = fprintf(out, "static const %s %s =", type, name);
+    value = value ? value : "{0}";
+    bool fits = (size_t)used + strcspn(value, "\n") <= LINE_COLUMNS + 2 * INDENT;
+    fprintf(out, "%s%s;\n\n", fits ? " " : "\n    ", value);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <stdio.h>
 
 typedef struct {
     const char **items;
@@ -22,3 +23,6 @@ const char *initialiser_text(const Initialiser *initialiser);
 
 // The shortest literal that gives the same f32.
 const char *float_text(double value);
+
+// Defines a static constant. A `value` of NULL is all zeros.
+void constant_emit(FILE *out, const char *type, const char *name, const char *value);

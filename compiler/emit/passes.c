@@ -37,16 +37,21 @@ static const char *weights_name(const Stack *stack, int layer, const Block *bloc
                        namesakes ? text_format("_%d", namesakes + 1) : "");
 }
 
+static void table_emit(FILE *out, const Plan *plan, const char *name, const View *table) {
+    fprintf(out, "// %s\n", text_for_comment(table->tensor->name));
+    constant_emit(out, "Table", name, table_text(plan, table));
+}
+
 static void layer_emit(FILE *out, const Plan *plan, StackCalls calls, int index) {
     const Stack *stack = calls.stack;
     const Layer *layer = &stack->layers[index];
     const char *name = layer_name(stack, index);
     if (layer->positions.tensor)
-        fprintf(out, "// %s\nstatic const Table %s_positions = %s;\n\n",
-                text_for_comment(layer->positions.tensor->name), name, table_text(plan, &layer->positions));
-    for (const BlockCall *call = calls.calls[index]; call < calls.calls[index] + layer->block_count; call++)
-        fprintf(out, "// %s\nstatic const %s %s = %s;\n\n", text_for_comment(call->block->name),
-                call->weights_type, weights_name(stack, index, call->block), call->weights);
+        table_emit(out, plan, text_format("%s_positions", name), &layer->positions);
+    for (const BlockCall *call = calls.calls[index]; call < calls.calls[index] + layer->block_count; call++) {
+        fprintf(out, "// %s\n", text_for_comment(call->block->name));
+        constant_emit(out, call->weights_type, weights_name(stack, index, call->block), call->weights);
+    }
     fprintf(out, "// %s\nstatic void %s(MoeThread *thread) {\n", text_for_comment(layer->name), name);
     if (layer->positions.tensor)
         fprintf(out, "    positions_add(thread, &%s_positions);\n", name);
@@ -54,16 +59,17 @@ static void layer_emit(FILE *out, const Plan *plan, StackCalls calls, int index)
         const BlockCall *call = &calls.calls[index][i];
         bool last = !stack->bidirectional && index + 1 == stack->layer_count && i + 1 == layer->block_count;
         if (last && block_is_feed_forward(call->block))
-            fputs("    outputs_keep(thread, HIDDEN);\n", out);
+            fputs("    outputs_keep(thread, HIDDEN); // From here on, only the rows that want logits.\n",
+                  out);
         fprintf(out, "    %s(thread, &%s);\n", call->function, weights_name(stack, index, call->block));
     }
     fputs("}\n\n", out);
 }
 
-static void stack_pass_begin(FILE *out, const Plan *plan, const Stack *stack, const char *pass) {
-    fprintf(out, "// %s\nstatic const Table %s_embedding = %s;\n\n",
-            text_for_comment(stack->embedding.tensor->name), pass, table_text(plan, &stack->embedding));
-    fprintf(out, "static void %s(MoeThread *thread) {\n", pass);
+static void stack_pass_begin(FILE *out, const Plan *plan, const Stack *stack, const char *pass,
+                             const char *purpose) {
+    table_emit(out, plan, text_format("%s_embedding", pass), &stack->embedding);
+    fprintf(out, "// %s\nstatic void %s(MoeThread *thread) {\n", purpose, pass);
     fprintf(out, "    tokens_embed(thread, &%s_embedding, %s, %s, %s);\n", pass,
             stack_constant(stack, "VOCABULARY"), stack_constant(stack, "CHANNELS"),
             float_text(stack->embedding_scale));
@@ -72,9 +78,10 @@ static void stack_pass_begin(FILE *out, const Plan *plan, const Stack *stack, co
 }
 
 static void values_emit(FILE *out, const char *type, const char *name, Values values) {
-    const char *shape = initialiser_text(&values.shape), *weights = initialiser_text(&values.weights);
-    fprintf(out, "static const %sShape %s_shape = %s;\n\n", type, name, shape ? shape : "{0}");
-    fprintf(out, "static const %sWeights %s_weights = %s;\n\n", type, name, weights ? weights : "{0}");
+    constant_emit(out, text_format("%sShape", type), text_format("%s_shape", name),
+                  initialiser_text(&values.shape));
+    constant_emit(out, text_format("%sWeights", type), text_format("%s_weights", name),
+                  initialiser_text(&values.weights));
 }
 
 static void forward_emit(FILE *out, const Plan *plan, const Stack *decoder) {
@@ -84,13 +91,16 @@ static void forward_emit(FILE *out, const Plan *plan, const Stack *decoder) {
     values_add_group(&head, "block", frame);
     values_add_fields(&head, plan, HEAD_FIELDS, &plan->graph->head, NULL);
     values_emit(out, "Head", "head", head);
-    stack_pass_begin(out, plan, decoder, "forward");
+    stack_pass_begin(
+        out, plan, decoder, "forward",
+        "One step, from the tokens of its rows to the logits that they want. Every thread runs it.");
     fputs("    head_block(thread, &head_shape, &head_weights);\n}\n\n", out);
 }
 
 static void encode_emit(FILE *out, const Plan *plan, const Stack *encoder, StackCalls decoder) {
     values_emit(out, "Norm", "encoder_norm", norm_values(plan, &encoder->final_norm));
-    stack_pass_begin(out, plan, encoder, "encode");
+    stack_pass_begin(out, plan, encoder, "encode",
+                     "Runs once for each input, and leaves the keys and values that the decoder attends to.");
     fputs("    stream_norm(thread, &encoder_norm_shape, &encoder_norm_weights);\n", out);
     for (int layer = 0; layer < decoder.stack->layer_count; layer++)
         for (int i = 0; i < decoder.stack->layers[layer].block_count; i++) {
@@ -109,9 +119,11 @@ static void spout_emit(FILE *out, const Plan *plan, const Spout *spout, StackCal
         initialiser_append(&steps.shape, initialiser_text(&step.shape));
         initialiser_append(&steps.weights, initialiser_text(&step.weights));
     }
-    fprintf(out, "static const LinearShape spout_shapes[] = %s;\n\n", initialiser_text(&steps.shape));
-    fprintf(out, "static const LinearWeights spout_weights[] = %s;\n\n", initialiser_text(&steps.weights));
-    fputs("static void spout(MoeThread *thread) {\n", out);
+    constant_emit(out, "LinearShape", "spout_shapes[]", initialiser_text(&steps.shape));
+    constant_emit(out, "LinearWeights", "spout_weights[]", initialiser_text(&steps.weights));
+    fputs("// Turns a conditioning vector into every layer's key and value at position 0.\n"
+          "static void spout(MoeThread *thread) {\n",
+          out);
     fprintf(out, "    const float *spouted = spout_run(thread, spout_shapes, spout_weights, %d);\n",
             spout->step_count);
     for (int layer = 0; layer < decoder.stack->layer_count; layer++) {
@@ -145,11 +157,11 @@ void passes_emit(FILE *out, const Plan *plan, bool mpi) {
     const Graph *graph = plan->graph;
     StackCalls *stacks = NEW_ARRAY(StackCalls, graph->stack_count);
     BlockFunctions written = {0};
-    section_emit(out, "Blocks: one function for each shape");
+    section_emit(out, "Blocks: one function for each shape. A MATRIX is (type, outputs, inputs)");
     for (int i = 0; i < graph->stack_count; i++)
         stacks[i] = stack_blocks_emit(out, &written, plan, &graph->stacks[i]);
 
-    section_emit(out, "Layers. A matrix has an address, and a norm or bias its number in `vectors`");
+    section_emit(out, "Layers. A set of matrices has addresses, and VECTOR(n) is vectors[n], further down");
     for (int i = 0; i < graph->stack_count; i++)
         for (int layer = 0; layer < graph->stacks[i].layer_count; layer++)
             layer_emit(out, plan, stacks[i], layer);

@@ -14,11 +14,19 @@ const char *format_word(Format format) {
     return WORDS[format];
 }
 
-const char *format_constant(Format format) {
-    char *name = text_format("FORMAT_%s", format_word(format));
+static const char *format_capitals(Format format) {
+    char *name = text_format("%s", format_word(format));
     for (char *letter = name; *letter; letter++)
         *letter = (char)toupper(*letter);
     return name;
+}
+
+const char *format_constant(Format format) {
+    return text_format("FORMAT_%s", format_capitals(format));
+}
+
+const char *vector_text(int number) {
+    return text_format("VECTOR(%d)", number);
 }
 
 const char *place_text(const Plan *plan, Place place) {
@@ -50,38 +58,49 @@ static const char *grid_text(ScaleGrid grid) {
     return initialiser_text(&values);
 }
 
+static void matrix_shape_add(Initialiser *shape, const Linear *linear, const LinearPlan *planned) {
+    const char *type = format_capitals(planned->format);
+    bool usual = planned->transposed ? planned->output_stride == 1 && planned->input_stride == linear->outputs
+                                     : planned->output_stride == linear->inputs;
+    if (usual) {
+        initialiser_append(shape, text_format("%s(%s, %d, %d)", planned->transposed ? "TRANSPOSED" : "MATRIX",
+                                              type, linear->outputs, linear->inputs));
+        return;
+    }
+    initialiser_add(shape, "multiply",
+                    text_format("multiply_%s%s", planned->transposed ? "transposed_" : "", type));
+    initialiser_add(shape, "format", format_constant(planned->format));
+    initialiser_add_int(shape, "outputs", linear->outputs);
+    initialiser_add_int(shape, "inputs", linear->inputs);
+    initialiser_add_int(shape, "output_stride", planned->output_stride);
+    initialiser_add_int(shape, "input_stride", planned->input_stride);
+}
+
 Values linear_values(const Plan *plan, const Linear *linear) {
     Values values = {0};
     if (!linear->count)
         return values;
     const LinearPlan *planned = plan_of_linear(plan, linear);
-    initialiser_add(
-        &values.shape, "multiply",
-        text_format("multiply_%s%s", format_word(planned->format), planned->transposed ? "_transposed" : ""));
-    initialiser_add(&values.shape, "format", format_constant(planned->format));
-    initialiser_add_int(&values.shape, "outputs", linear->outputs);
-    initialiser_add_int(&values.shape, "inputs", linear->inputs);
+    matrix_shape_add(&values.shape, linear, planned);
     initialiser_add_flag(&values.shape, "bias", linear->biases != NULL);
-    initialiser_add_int(&values.shape, "output_stride", planned->output_stride);
-    initialiser_add_int(&values.shape, "input_stride", planned->input_stride);
     if (format_is_scaled(planned->format))
         initialiser_add(&values.shape, "scales", grid_text(planned->grid));
     initialiser_add(&values.weights, "matrices", addresses_text(plan, planned->matrices, linear->count));
     if (planned->scales)
         initialiser_add(&values.weights, "scales", addresses_text(plan, planned->scales, linear->count));
     if (linear->biases)
-        initialiser_add(&values.weights, "biases", text_format("%d", planned->first_bias));
+        initialiser_add(&values.weights, "biases", vector_text(planned->first_bias));
     return values;
 }
 
-static void vector_index_add(Initialiser *weights, const Plan *plan, const char *name, const View *vector) {
+void vector_number_add(Initialiser *weights, const Plan *plan, const char *name, const View *vector) {
     if (vector->tensor)
-        initialiser_add(weights, name, text_format("%d", plan_of_vector(plan, vector)));
+        initialiser_add(weights, name, vector_text(plan_of_vector(plan, vector)));
 }
 
 static void vector_add(Values *values, const Plan *plan, const char *name, const View *vector) {
     initialiser_add_flag(&values->shape, name, vector->tensor != NULL);
-    vector_index_add(&values->weights, plan, name, vector);
+    vector_number_add(&values->weights, plan, name, vector);
 }
 
 Values norm_values(const Plan *plan, const Norm *norm) {
@@ -121,7 +140,7 @@ static Values position_bias_values(const Plan *plan, const PositionBias *bias) {
         initialiser_append(&buckets, text_format("%d", bias->buckets[i]));
     initialiser_add_int(&values.shape, "reach", bias->reach);
     initialiser_add(&values.shape, "buckets", text_format("(const int[])%s", initialiser_text(&buckets)));
-    vector_index_add(&values.weights, plan, "table", &bias->table);
+    vector_number_add(&values.weights, plan, "table", &bias->table);
     return values;
 }
 
@@ -129,7 +148,7 @@ static Values convolution_values(const Plan *plan, const Convolution *convolutio
     Values values = {0};
     initialiser_add_int(&values.shape, "channels", convolution->weights.shape[0]);
     initialiser_add_int(&values.shape, "taps", convolution->weights.shape[1]);
-    vector_index_add(&values.weights, plan, "weights", &convolution->weights);
+    vector_number_add(&values.weights, plan, "weights", &convolution->weights);
     vector_add(&values, plan, "bias", &convolution->bias);
     initialiser_add_int(&values.weights, "state_offset", (int64_t)state->convolution_offset);
     return values;

@@ -17,8 +17,12 @@ void values_add_group(Values *values, const char *name, Values group);
 Values linear_values(const Plan *plan, const Linear *linear);
 Values norm_values(const Plan *plan, const Norm *norm);
 const char *table_text(const Plan *plan, const View *table);
+const char *vector_text(int number);
 const char *place_text(const Plan *plan, Place place);
 
 // As in the names of functions: "bf16", "q8".
 const char *format_word(Format format);
 const char *format_constant(Format format);
+
+// Adds the number of a small weight, if the model has it.
+void vector_number_add(Initialiser *weights, const Plan *plan, const char *name, const View *vector);

@@ -23,7 +23,7 @@ typedef struct {
     uint64_t offset;
 } Place;
 
-// A view as the program will read it. Strides are in elements, and zero in a packed format.
+// A view as the program will read it. Strides are in elements.
 typedef struct {
     Place place;
     Format format;

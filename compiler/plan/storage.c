@@ -146,8 +146,8 @@ void linears_pack(Plan *plan, const Linear *const *parts, int part_count, Format
     for (int part = 0; part < part_count; part++) {
         const Linear *linear = parts[part];
         LinearPlan *planned = plans[part] = linear_begin(plan, linear, format);
-        planned->input_stride = !format_is_packed(format);
-        planned->output_stride = planned->input_stride * linear->inputs;
+        planned->output_stride = linear->inputs;
+        planned->input_stride = 1;
         planned->matrix_bytes = matrix_extent(format, linear->outputs, linear->inputs, linear->inputs, 1);
         bytes_each += planned->matrix_bytes;
         for (int i = 0; i < count; i++)

@@ -156,22 +156,22 @@ static void stored_formats_are_right_in_any_order(void **unused) {
     (void)unused;
     for (Order order = BY_OUTPUT; order <= SCATTERED; order++) {
         bool by_input = order != BY_OUTPUT;
-        format_check(by_input ? multiply_f32_transposed : multiply_f32, FORMAT_F32, order, F32_ERROR);
-        format_check(by_input ? multiply_f16_transposed : multiply_f16, FORMAT_F16, order, F32_ERROR);
-        format_check(by_input ? multiply_bf16_transposed : multiply_bf16, FORMAT_BF16, order, BF16_ERROR);
-        format_check(by_input ? multiply_fp8_transposed : multiply_fp8, FORMAT_FP8, order, BF16_ERROR);
+        format_check(by_input ? multiply_transposed_F32 : multiply_F32, FORMAT_F32, order, F32_ERROR);
+        format_check(by_input ? multiply_transposed_F16 : multiply_F16, FORMAT_F16, order, F32_ERROR);
+        format_check(by_input ? multiply_transposed_BF16 : multiply_BF16, FORMAT_BF16, order, BF16_ERROR);
+        format_check(by_input ? multiply_transposed_FP8 : multiply_FP8, FORMAT_FP8, order, BF16_ERROR);
     }
-    format_check(multiply_mxfp4, FORMAT_MXFP4, BY_OUTPUT, BF16_ERROR);
+    format_check(multiply_MXFP4, FORMAT_MXFP4, BY_OUTPUT, BF16_ERROR);
 }
 
 // On Gaussian weights the noise is 0.009, 0.026 and 0.07; the rest allows for the smallest sizes' chance.
 static void packed_formats_keep_their_noise_low(void **unused) {
     (void)unused;
-    format_check(multiply_panel_f32, FORMAT_PANEL_F32, BY_OUTPUT, F32_ERROR);
-    format_check(multiply_panel_bf16, FORMAT_PANEL_BF16, BY_OUTPUT, BF16_ERROR);
-    format_check(multiply_q8, FORMAT_Q8, BY_OUTPUT, 0.0125);
-    format_check(multiply_q6, FORMAT_Q6, BY_OUTPUT, 0.035);
-    format_check(multiply_q4, FORMAT_Q4, BY_OUTPUT, 0.09);
+    format_check(multiply_PANEL_F32, FORMAT_PANEL_F32, BY_OUTPUT, F32_ERROR);
+    format_check(multiply_PANEL_BF16, FORMAT_PANEL_BF16, BY_OUTPUT, BF16_ERROR);
+    format_check(multiply_Q8, FORMAT_Q8, BY_OUTPUT, 0.0125);
+    format_check(multiply_Q6, FORMAT_Q6, BY_OUTPUT, 0.035);
+    format_check(multiply_Q4, FORMAT_Q4, BY_OUTPUT, 0.09);
 }
 
 static void block_scaled_values_follow_their_specs(void **unused) {
