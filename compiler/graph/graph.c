@@ -7,6 +7,7 @@
 #include "compiler/support/memory.h"
 #include "compiler/support/text.h"
 
+#include <assert.h>
 #include <string.h>
 
 // With an index alone, every part that has a name is read.
@@ -139,9 +140,7 @@ Graph *graph_survey(const Checkpoint *checkpoint, const char *like) {
 }
 
 Graph *graph_infer(const Checkpoint *checkpoint, const char *like) {
-    if (checkpoint->names_only)
-        fail("%s: an index alone can only be inspected; to compile, give the folder that holds it",
-             checkpoint->folder);
+    assert(!checkpoint->names_only);
     Graph *graph = graph_survey(checkpoint, like);
     if (graph->unused_count)
         fail("%s: nothing in a %s model with this config.json uses %s%s",

@@ -199,8 +199,8 @@ typedef struct {
 // `like` names the family whose conventions to use, or is NULL. Fails unless every tensor is used or skipped.
 Graph *graph_infer(const Checkpoint *checkpoint, const char *like);
 
-// The same, but it lists unused tensors. From an index alone, only names, kinds and counts of layers and
-// experts mean anything.
+// The same, but it lists unused tensors, and takes an index alone too. Then only names, kinds and counts of
+// layers and experts mean anything.
 Graph *graph_survey(const Checkpoint *checkpoint, const char *like);
 
 // As `inspect` prints it: "attention", "attention_experts", "cross_attention", "mlp", "experts" and so on.

@@ -37,11 +37,13 @@ static void temporaries_remove(void) {
 }
 
 static void signal_handle(int number) {
+    // NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): both are bare system calls.
     if (gettid() != getpid()) { // The main thread may be holding signals back, so it decides when.
         tgkill(getpid(), getpid(), number);
         for (;;)
             pause();
     }
+    // NOLINTEND(bugprone-signal-handler,cert-sig30-c)
     temporaries_remove();
     signal(number, SIG_DFL);
     raise(number);
