@@ -35,6 +35,7 @@ MOE_API MoePiece moe_turn_prompt(const MoeTurn *turn);
 MOE_API void moe_turn_fill_request(const MoeTurn *turn, MoeRequest *request);
 
 // Takes each of the request's events, and gives what it adds to the reply. A call comes whole.
+// After a failure, the reply cannot be completed.
 MOE_API MoeStatus moe_turn_read(MoeTurn *turn, const MoeEvent *event, MoeReply *added, MoeError *error);
 
 // All that moe_turn_read() has given, joined.

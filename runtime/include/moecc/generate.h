@@ -37,7 +37,7 @@ MOE_API void moe_sampler_free(MoeSampler *sampler);
 MOE_API MoeStatus moe_sampler_note_prompt(MoeSampler *sampler, const int32_t *tokens, int count,
                                           MoeError *error);
 
-// Picks the next token, and counts it for the penalties. A logit may be minus infinity, but not all of them.
+// Picks the next token, and counts it for the penalties. A logit of minus infinity or NaN is never picked.
 MOE_API MoeStatus moe_sampler_draw(MoeSampler *sampler, const float *logits, int32_t *token, MoeError *error);
 
 // A prompt under transformers' names.

@@ -15,7 +15,7 @@
 typedef enum {
     MOE_OK,
     MOE_INVALID,      // A wrong argument or input.
-    MOE_NO_MEMORY,    // Nothing was changed, and the call may be repeated.
+    MOE_NO_MEMORY,    // Unless the call says otherwise, nothing was changed, and it may be repeated.
     MOE_BAD_WEIGHTS,  // Missing, changed or unreadable.
     MOE_UNSUPPORTED,  // This model or CPU cannot do that.
     MOE_CONTEXT_FULL, // The sequence would outgrow the context.
@@ -58,7 +58,7 @@ MOE_API MoeStatus moe_model_open(const MoeProgram *program, const MoeOptions *op
                                  MoeError *error);
 MOE_API const MoeModelInfo *moe_model_info(const MoeModel *model);
 
-// Free the model's sequences first.
+// First free all that was made for the model: sequences, decoders, engines, turns and speakers.
 MOE_API void moe_model_close(MoeModel *model);
 
 MOE_API MoeStatus moe_sequence_create(MoeModel *model, MoeSequence **sequence, MoeError *error);
