@@ -6,9 +6,10 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <time.h>
 
-enum { TEXT_BYTES = 1 << 20, ANSWER_TOKENS = 64, SPEECH_TOKENS = 100 };
+enum { ROUNDS = 3, TEXT_BYTES = 1 << 20, ANSWER_TOKENS = 64, SPEECH_TOKENS = 100 };
 
 static const struct {
     const char *name;
@@ -25,10 +26,11 @@ static const struct {
     {"schema", .request = {.schema = "{\"type\": \"string\", \"minLength\": 500}"}},
     {"speculation", .speculates = true},
 };
+enum { MODE_COUNT = sizeof MODES / sizeof *MODES };
 
 typedef struct {
     MoeModel *model;
-    MoeEngine *engine; // It keeps the prompt, so that only the first answer waits for it.
+    MoeEngine *engines[2]; // Without and with speculation. They keep the prompt from one answer to the next.
     const char *text;
     size_t length;
     MoeRequest request;
@@ -82,12 +84,12 @@ static bool event_time(void *context, const MoeEvent *event) {
     return true;
 }
 
-static double answer_rate(Work *work) {
+static double answer_rate(Work *work, MoeEngine *engine) {
     work->request.max_tokens = ANSWER_TOKENS;
     work->request.listener = event_time;
     work->request.context = work;
-    check(moe_engine_add(work->engine, &work->request, NULL, &work->error), work->error.message);
-    while (moe_engine_advance(work->engine))
+    check(moe_engine_add(engine, &work->request, NULL, &work->error), work->error.message);
+    while (moe_engine_advance(engine))
         continue;
     return work->rate;
 }
@@ -107,32 +109,35 @@ static double speech_rate(Work *work) {
     return audio.frames / (seconds() - started);
 }
 
-static void rate_print(const char *name, const char *unit, double (*measure)(Work *), Work *work) {
-    double first = measure(work), second = measure(work), third = measure(work);
-    double low = first < second ? first : second, high = first + second - low;
-    printf("%-12s %8zu bytes %9.1f %s a second\n", name, work->length,
-           third < low    ? low
-           : third > high ? high
-                          : third,
-           unit);
+static void median_print(const char *name, const char *unit, const double rates[ROUNDS], const Work *work) {
+    double median = MAX(MIN(rates[0], rates[1]), MIN(MAX(rates[0], rates[1]), rates[2]));
+    printf("%-12s %8zu bytes %9.1f %s a second\n", name, work->length, median, unit);
 }
 
+static void rate_print(const char *name, const char *unit, double (*measure)(Work *), Work *work) {
+    double rates[ROUNDS];
+    for (int round = 0; round < ROUNDS; round++)
+        rates[round] = measure(work);
+    median_print(name, unit, rates, work);
+}
+
+// The modes take turns, since the machine's speed drifts.
 static void prompt_time(Work *work) {
     MoePrompt prompt;
     check(moe_prompt_from_text(work->model, work->text, work->length, NULL, &prompt, &work->error),
           work->error.message);
     work->request.prompt = prompt;
     rate_print("logits", "tokens", logits_rate, work);
-    for (size_t i = 0; i < sizeof MODES / sizeof *MODES; i++) {
-        if (i == 0 || MODES[i].speculates) {
-            moe_engine_free(work->engine);
-            MoeEngineOptions options = {.no_speculation = !MODES[i].speculates};
-            check(moe_engine_create(work->model, &options, &work->engine, &work->error), work->error.message);
+    double rates[MODE_COUNT][ROUNDS];
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int mode = 0; mode < MODE_COUNT; mode++) {
+            work->request = MODES[mode].request;
+            work->request.prompt = prompt;
+            rates[mode][round] = answer_rate(work, work->engines[MODES[mode].speculates]);
         }
-        work->request = MODES[i].request;
-        work->request.prompt = prompt;
-        rate_print(MODES[i].name, "tokens", answer_rate, work);
     }
+    for (int mode = 0; mode < MODE_COUNT; mode++)
+        median_print(MODES[mode].name, "tokens", rates[mode], work);
     moe_prompt_free(&prompt);
 }
 
@@ -157,10 +162,15 @@ int main(int count, char **arguments) {
         rate_print("speak", "frames", speech_rate, work_cut(&work, 50));
         rate_print("speak", "frames", speech_rate, work_cut(&work, 1000));
     } else {
+        for (int speculates = 0; speculates < 2; speculates++)
+            check(moe_engine_create(work.model, &(MoeEngineOptions){.no_speculation = !speculates},
+                                    &work.engines[speculates], &work.error),
+                  work.error.message);
         prompt_time(work_cut(&work, 100));
         prompt_time(work_cut(&work, 8000));
     }
-    moe_engine_free(work.engine);
+    moe_engine_free(work.engines[0]);
+    moe_engine_free(work.engines[1]);
     moe_model_close(work.model);
     return 0;
 }
