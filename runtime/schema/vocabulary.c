@@ -101,6 +101,8 @@ static void trie_walk(const MoeTrie *trie, MoeMatcher *matcher, uint8_t *allowed
     MoeMatch matches[MOE_MAX_TOKEN_BYTES + 1] = {matcher->match};
     for (int index = 0; index < trie->count;) {
         const Token *token = &trie->tokens[index++];
+        // The weights have pushed the tokens' bytes out of the cache.
+        __builtin_prefetch(trie->tokens[MIN(index + 16, trie->count - 1)].bytes);
         int depth = token->shared;
         for (; depth < token->length && matches[depth].first < matches[depth].end; depth++)
             matches[depth + 1] = moe_matcher_step(matcher, matches[depth], token->bytes[depth]);
