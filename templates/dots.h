@@ -6,7 +6,7 @@
 
 enum {
     DOT_OUTPUTS = 4,
-    // Their chunks stay in the first-level cache while a block's weights pass.
+    // Their chunks stay in the first-level cache while the weights pass.
     DOT_ROWS = TILE_SUMS < 24 ? 2 : 6,
     // Lanes are added up after each chunk of a row, and the chunks in order.
     DOT_CHUNK_BYTES = 4096,
@@ -14,45 +14,44 @@ enum {
 
 typedef float Quad __attribute__((ext_vector_type(DOT_OUTPUTS)));
 
-// Some of a product's outputs, where their weights lie, and what to fetch while they are used.
+// One chunk of some of a product's outputs: where its weights lie, and what to fetch while they are used.
 typedef struct {
     int first, end;
-    const uint8_t *weights; // Of the first.
+    int input, inputs;
+    const uint8_t *weights; // Of the first output and input.
     int64_t stride;
+    int table_shift;         // An FP8 table serves 2^shift inputs.
     const WordTable *tables; // For each MXFP4 exponent, or each FP8 scale along these outputs' rows.
     const uint8_t *ahead;
     size_t pace; // Prefetching moves on by this many bytes for each vector of weights.
-} DotBlock;
+} Chunk;
 
-// One chunk of four outputs.
+// Four of its outputs.
 typedef struct {
+    int output;
     const uint8_t *weights[DOT_OUTPUTS], *exponents[DOT_OUTPUTS];
-    const WordTable *tables;
-    int output, input, inputs;
 } Dots;
 
 // Past the last output, it is repeated, and nothing reads those sums.
-INLINE Dots dots_at(Format format, const Product *product, const DotBlock *block, int output, int input,
-                    int inputs) {
-    Dots dots = {.tables = block->tables, .output = output, .input = input, .inputs = inputs};
+INLINE Dots dots_at(Format format, const Product *product, const Chunk *chunk, int output) {
+    Dots dots = {.output = output};
     UNROLLED_FOR (int i = 0; i < DOT_OUTPUTS; i++) {
-        int own = int_min(output + i, block->end - 1);
-        dots.weights[i] = block->weights + (own - block->first) * block->stride + stored_bytes(format, input);
+        int own = int_min(output + i, chunk->end - 1);
+        dots.weights[i] = chunk->weights + (own - chunk->first) * chunk->stride;
         if (format == FORMAT_MXFP4)
-            dots.exponents[i] = product->scales + scale_index(product->shape->scales, own, input);
+            dots.exponents[i] = product->scales + scale_index(product->shape->scales, own, chunk->input);
     }
     return dots;
 }
 
-// The chunk's `vector`-th weights of output `i`, as f32 or bf16.
-INLINE Bits dots_load(Format format, const Product *product, const Dots *dots, int i, size_t vector) {
-    const uint8_t *address = dots->weights[i] + vector * (size_t)stored_bytes(format, vector_inputs(format));
+// The `vector`-th weights of output `i`, as f32 or bf16.
+INLINE Bits dots_load(Format format, const Chunk *chunk, const Dots *dots, int i, size_t vector) {
+    const uint8_t *address = dots->weights[i] + vector * (size_t)vector_stored_bytes(format);
     if (format == FORMAT_MXFP4)
-        return mxfp4_widen(&dots->tables[dots->exponents[i][vector]], UNALIGNED(Bytes, address));
+        return mxfp4_widen(&chunk->tables[dots->exponents[i][vector]], UNALIGNED(Bytes, address));
     if (format == FORMAT_FP8)
-        return fp8_widen(
-            &dots->tables[((size_t)dots->input + vector * SLAB) >> product->shape->scales.input_shift],
-            UNALIGNED(Fp8Codes, address));
+        return fp8_widen(&chunk->tables[((size_t)chunk->input + vector * SLAB) >> chunk->table_shift],
+                         UNALIGNED(Fp8Codes, address));
     return format == FORMAT_F16 ? (Bits)run_load(format, address) : bits_load(address);
 }
 
@@ -72,11 +71,11 @@ INLINE Quad sums_fold(const Vec sums[DOT_OUTPUTS]) {
     return (quarters + vec_swap(quarters, 1)).s048C;
 }
 
-INLINE void dots_step(Format format, const Product *product, const Dots *dots, const uint8_t *const *inputs,
+INLINE void dots_step(Format format, const Chunk *chunk, const Dots *dots, const uint8_t *const *inputs,
                       Tile tile, size_t vector, Bits mask, Vec sums[][DOT_OUTPUTS]) {
     Bits weights[DOT_OUTPUTS];
     UNROLLED_FOR (int i = tile.first_strip; i < tile.first_strip + tile.strips; i++)
-        weights[i] = dots_load(format, product, dots, i, vector) & mask;
+        weights[i] = dots_load(format, chunk, dots, i, vector) & mask;
     UNROLLED_FOR (int row = 0; row < tile.rows; row++)
         UNROLLED_FOR (int i = tile.first_strip; i < tile.first_strip + tile.strips; i++) {
             Bits values = bits_load(inputs[row] + vector * VECTOR_BYTES);
@@ -87,53 +86,61 @@ INLINE void dots_step(Format format, const Product *product, const Dots *dots, c
 }
 
 // A strip of this tile is one output.
-INLINE void dots_tile(Format format, const Product *product, const Dots *dots, const uint8_t *const *inputs,
-                      Tile tile, DotBlock *block, Vec sums[][DOT_OUTPUTS]) {
+INLINE void dots_tile(Format format, Chunk *chunk, const Dots *dots, const uint8_t *const *inputs, Tile tile,
+                      Vec sums[][DOT_OUTPUTS]) {
     // One prefetch for each cache line of weights; half as many for a full tile, which is seldom alone.
-    int spacing =
-        int_max(VECTOR_BYTES / (int)stored_bytes(format, vector_inputs(format)), tile.rows > 4 ? 2 : 1);
-    int whole = dots->inputs / vector_inputs(format),
-        left_bytes = dots->inputs % vector_inputs(format) * operand_value_bytes(format_operand(format));
-    ROLLED_FOR (size_t vector = 0; vector < (size_t)whole; vector++) {
+    int spacing = int_max(VECTOR_BYTES / vector_stored_bytes(format), tile.rows > 4 ? 2 : 1);
+    size_t whole = (size_t)(chunk->inputs / vector_inputs(format));
+    ROLLED_FOR (size_t vector = 0; vector < whole; vector++) {
         UNROLLED_FOR (int i = 0; i < tile.strips; i += spacing)
-            __builtin_prefetch(block->ahead + block->pace * (size_t)i);
-        block->ahead += block->pace * (size_t)tile.strips;
-        dots_step(format, product, dots, inputs, tile, vector, UINT32_MAX, sums);
+            __builtin_prefetch(chunk->ahead + chunk->pace * (size_t)i);
+        chunk->ahead += chunk->pace * (size_t)tile.strips;
+        dots_step(format, chunk, dots, inputs, tile, vector, UINT32_MAX, sums);
     }
+    int left_bytes = chunk->inputs % vector_inputs(format) * operand_value_bytes(format_operand(format));
     if (format != FORMAT_MXFP4 && left_bytes) {
         Ints left = left_bytes - 4 * vec_lanes();
-        dots_step(format, product, dots, inputs, tile, (size_t)whole,
-                  (Bits)((left >= 4) | ((left == 2) & 0xFFFF)), sums);
+        dots_step(format, chunk, dots, inputs, tile, whole, (Bits)((left >= 4) | ((left == 2) & 0xFFFF)),
+                  sums);
     }
 }
 
-INLINE void dots_multiply(Format format, const Product *product, const Dots *dots, int first_row, int rows,
-                          DotBlock *block) {
+INLINE void dots_multiply(Format format, const Product *product, Chunk *chunk, const Dots *dots,
+                          int first_row, int rows) {
     int outputs = rows * DOT_OUTPUTS <= TILE_SUMS ? DOT_OUTPUTS : DOT_OUTPUTS / 2;
     const uint8_t *inputs[DOT_ROWS];
     Vec sums[DOT_ROWS][DOT_OUTPUTS];
     UNROLLED_FOR (int row = 0; row < rows; row++) {
         inputs[row] =
-            product->rows[first_row + row] + dots->input * operand_value_bytes(format_operand(format));
+            product->rows[first_row + row] + chunk->input * operand_value_bytes(format_operand(format));
         UNROLLED_FOR (int i = 0; i < DOT_OUTPUTS; i++)
             sums[row][i] = 0;
     }
     UNROLLED_FOR (int first = 0; first < DOT_OUTPUTS; first += outputs)
-        dots_tile(format, product, dots, inputs, (Tile){first_row, rows, first, outputs}, block, sums);
+        dots_tile(format, chunk, dots, inputs, (Tile){first_row, rows, first, outputs}, sums);
     UNROLLED_FOR (int row = 0; row < rows; row++) {
         float *out = rows_at(product->sums, first_row + row) + (dots->output - product->first);
-        UNALIGNED(Quad, out) = sums_fold(sums[row]) + (dots->input ? UNALIGNED(Quad, out) : 0);
+        UNALIGNED(Quad, out) = sums_fold(sums[row]) + (chunk->input ? UNALIGNED(Quad, out) : 0);
     }
 }
 
-INLINE void dot_block_multiply(Format format, const Product *product, DotBlock block) {
-    int inputs = product->shape->inputs, chunk = DOT_CHUNK_BYTES / VECTOR_BYTES * vector_inputs(format);
-    ROLLED_FOR (int input = 0; input < inputs; input += chunk)
-        ROLLED_FOR (int row = 0; row < product->count; row += DOT_ROWS)
-            ROLLED_FOR (int output = block.first; output < block.end; output += DOT_OUTPUTS) {
-                Dots dots = dots_at(format, product, &block, output, input, int_min(chunk, inputs - input));
-                UNROLLED_FOR (int rows = DOT_ROWS; rows > 0; rows--)
-                    if (rows == int_min(DOT_ROWS, product->count - row))
-                        dots_multiply(format, product, &dots, row, rows, &block);
-            }
+// Gives where prefetching has got to.
+INLINE const uint8_t *chunk_multiply_as(Format format, const Product *original, Chunk chunk) {
+    const Product product = *original; // Stores to the sums could otherwise alias it.
+    ROLLED_FOR (int row = 0; row < product.count; row += DOT_ROWS)
+        ROLLED_FOR (int output = chunk.first; output < chunk.end; output += DOT_OUTPUTS) {
+            Dots dots = dots_at(format, &product, &chunk, output);
+            UNROLLED_FOR (int rows = DOT_ROWS; rows > 0; rows--)
+                if (rows == int_min(DOT_ROWS, product.count - row))
+                    dots_multiply(format, &product, &chunk, &dots, row, rows);
+        }
+    return chunk.ahead;
+}
+
+SHARED const uint8_t *chunk_multiply_f32(const Product *product, const Chunk *chunk) {
+    return chunk_multiply_as(FORMAT_F32, product, *chunk);
+}
+
+SHARED const uint8_t *chunk_multiply_bf16(const Product *product, const Chunk *chunk) {
+    return chunk_multiply_as(FORMAT_BF16, product, *chunk);
 }

@@ -1,38 +1,46 @@
 // Products with a checkpoint's own rows, a block of outputs at a time. For a few rows, narrow formats are
-// widened in registers; for more, once for each block. The sums are the same.
+// widened in registers; for more, once for each chunk. The sums are the same.
 #pragma once
 
 #include "templates/dots.h"
 
-SHARED void dot_block_multiply_f32(const Product *original, const DotBlock *block) {
-    const Product product = *original; // Stores to the sums could otherwise alias it.
-    dot_block_multiply(FORMAT_F32, &product, *block);
-}
+// An odd number of cache lines, so that the widened rows spread over the cache's sets.
+enum { WIDENED_STRIDE = DOT_CHUNK_BYTES + VECTOR_BYTES };
+_Static_assert(PANEL *WIDENED_STRIDE <= PRODUCT_ROOM_BYTES, "a widened chunk must fit a product's room");
 
-SHARED void dot_block_multiply_bf16(const Product *original, const DotBlock *block) {
-    const Product product = *original;
-    dot_block_multiply(FORMAT_BF16, &product, *block);
-}
-
-// Widens a block into the product's room, and does one pass's share of the prefetching.
-INLINE void dot_block_widen(Format format, const Product *product, DotBlock *block) {
-    int inputs = product->shape->inputs;
-    size_t stride = operands_stride(format_operand(format), inputs);
-    ROLLED_FOR (int output = block->first; output < block->end; output += DOT_OUTPUTS) {
-        Dots dots = dots_at(format, product, block, output, 0, inputs);
-        uint8_t *out = product->room + (size_t)(output - block->first) * stride;
-        ROLLED_FOR (size_t vector = 0; vector < (size_t)divide_up(inputs, vector_inputs(format)); vector++) {
+// Widens a chunk into the product's room, and does one pass's share of the prefetching.
+INLINE void chunk_widen(Format format, const Product *product, Chunk *chunk) {
+    ROLLED_FOR (int output = chunk->first; output < chunk->end; output += DOT_OUTPUTS) {
+        Dots dots = dots_at(format, product, chunk, output);
+        uint8_t *out = product->room + (output - chunk->first) * WIDENED_STRIDE;
+        ROLLED_FOR (size_t vector = 0; vector < (size_t)divide_up(chunk->inputs, vector_inputs(format));
+                    vector++) {
             Bits weights[DOT_OUTPUTS];
-            __builtin_prefetch(block->ahead);
-            block->ahead += block->pace * DOT_OUTPUTS;
+            __builtin_prefetch(chunk->ahead);
+            chunk->ahead += chunk->pace * DOT_OUTPUTS;
             UNROLLED_FOR (int i = 0; i < DOT_OUTPUTS; i++)
-                weights[i] = dots_load(format, product, &dots, i, vector);
+                weights[i] = dots_load(format, chunk, &dots, i, vector);
             UNROLLED_FOR (int i = 0; i < DOT_OUTPUTS; i++)
-                bits_store(out + (size_t)i * stride + vector * VECTOR_BYTES, weights[i]);
+                bits_store(out + i * WIDENED_STRIDE + vector * VECTOR_BYTES, weights[i]);
         }
     }
-    block->weights = product->room;
-    block->stride = (int64_t)stride;
+    chunk->weights = product->room;
+    chunk->stride = WIDENED_STRIDE;
+}
+
+INLINE bool product_widens_ahead(Format format, const Product *product) {
+    return format != FORMAT_F32 && format != FORMAT_BF16 && product->count > DOT_ROWS;
+}
+
+// Gives where prefetching has got to.
+INLINE const uint8_t *chunk_multiply(Format format, const Product *product, Chunk chunk) {
+    if (product_widens_ahead(format, product))
+        chunk_widen(format, product, &chunk);
+    else if (format != FORMAT_F32 && format != FORMAT_BF16)
+        return chunk_multiply_as(format, product, chunk);
+    const Chunk plain = chunk; // Only this copy needs an address.
+    return format_operand(format) == OPERAND_F32 ? chunk_multiply_f32(product, &plain)
+                                                 : chunk_multiply_bf16(product, &plain);
 }
 
 // The stored bytes that follow those of outputs [first, end), to fetch in order meanwhile.
@@ -54,41 +62,36 @@ INLINE void tables_update(Format format, const Product *product, int output, Wor
             *tables++ = fp8_table(stored_scale(product, output, input));
 }
 
-INLINE void mapped_multiply(Format format, const Product *original) {
-    // Copies that no store can alias, so that their fields stay in registers.
-    const LinearShape shape = *original->shape;
-    Product product = *original;
-    product.shape = &shape;
+INLINE void block_multiply(Format format, const Product *product, int first, int end,
+                           const WordTable *tables) {
+    const LinearShape *shape = product->shape;
+    int passes = divide_up(product->count, DOT_ROWS) + product_widens_ahead(format, product);
+    Chunk chunk = {.first = first,
+                   .end = end,
+                   .stride = stored_bytes(format, shape->output_stride),
+                   .table_shift = shape->scales.input_shift,
+                   .tables = tables,
+                   .ahead = outputs_ahead(format, product, first, end),
+                   .pace = (size_t)divide_up(vector_stored_bytes(format), passes)};
+    if (product->count <= TILE_ROWS)
+        pages_announce(chunk.ahead, (end - first) * (int)chunk.stride);
+    ROLLED_FOR (; chunk.input < shape->inputs; chunk.input += chunk.inputs) {
+        chunk.inputs =
+            int_min(DOT_CHUNK_BYTES / VECTOR_BYTES * vector_inputs(format), shape->inputs - chunk.input);
+        chunk.weights = product->matrix + first * chunk.stride + stored_bytes(format, chunk.input);
+        chunk.ahead = chunk_multiply(format, product, chunk);
+    }
+}
+
+// With few rows, memory sets the pace, and small blocks keep the reads close behind the prefetches.
+INLINE void mapped_multiply(Format format, const Product *product) {
     WordTable tables[MOST_ROW_SCALES];
-    OperandKind kind = format_operand(format);
-    int fitting = PRODUCT_ROOM_BYTES / (int)operands_stride(kind, shape.inputs) / DOT_OUTPUTS * DOT_OUTPUTS;
-    bool few = product.count <= TILE_ROWS, narrow = format != FORMAT_F32 && format != FORMAT_BF16,
-         widen = narrow && product.count > DOT_ROWS && fitting;
-    int outputs = few ? DOT_OUTPUTS : int_max(DOT_OUTPUTS, int_min(fitting, PANEL));
-    int passes = divide_up(product.count, DOT_ROWS) + widen;
-    ROLLED_FOR (int first = product.first, end = 0; first < product.end; first = end) {
-        end = int_min(first + outputs, product.end);
-        if (format == FORMAT_FP8)
-            end = int_min(end, (first | ((1 << shape.scales.output_shift) - 1)) + 1);
-        tables_update(format, &product, first, tables);
-        DotBlock block = {.first = first,
-                          .end = end,
-                          .weights = product.matrix + stored_bytes(format, first * shape.output_stride),
-                          .stride = stored_bytes(format, shape.output_stride),
-                          .tables = tables,
-                          .ahead = outputs_ahead(format, &product, first, end),
-                          .pace =
-                              (size_t)divide_up((int)stored_bytes(format, vector_inputs(format)), passes)};
-        if (few)
-            pages_announce(block.ahead, outputs * (int)stored_bytes(format, shape.inputs));
-        if (widen)
-            dot_block_widen(format, &product, &block);
-        if (narrow && !widen)
-            dot_block_multiply(format, &product, block);
-        else if (kind == OPERAND_F32)
-            dot_block_multiply_f32(original, &block);
-        else
-            dot_block_multiply_bf16(original, &block);
+    int outputs = product->count <= TILE_ROWS ? DOT_OUTPUTS : PANEL;
+    if (format == FORMAT_FP8)
+        outputs = int_min(outputs, 1 << product->shape->scales.output_shift);
+    ROLLED_FOR (int first = product->first; first < product->end; first += outputs) {
+        tables_update(format, product, first, tables);
+        block_multiply(format, product, first, int_min(first + outputs, product->end), tables);
     }
 }
 

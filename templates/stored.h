@@ -13,6 +13,10 @@ INLINE int64_t stored_bytes(Format format, int64_t elements) {
     return format == FORMAT_MXFP4 ? elements >> 1 : elements * (format_bits(format) / 8);
 }
 
+INLINE int vector_stored_bytes(Format format) {
+    return (int)stored_bytes(format, vector_inputs(format));
+}
+
 INLINE float stored_scale(const Product *product, int output, int input) {
     ScaleGrid grid = product->shape->scales;
     return scale_widen(grid.format, product->scales, scale_index(grid, output, input));

@@ -7,9 +7,8 @@
 // Room for a task's sums, or for a few of the widest rows that the compiler accepts.
 enum { WORKSPACE_FLOATS = 1 << 17 };
 
-// After the workspace, for weights that a product widens. They stay in the second-level cache while all rows
-// pass.
-enum { PRODUCT_ROOM_BYTES = 512 << 10 };
+// After the workspace, for weights that a product widens.
+enum { PRODUCT_ROOM_BYTES = 260 << 10 };
 
 INLINE bool thread_is_planning(const MoeThread *thread) {
     return thread->member.size == 0;
