@@ -3,7 +3,6 @@
 # shellcheck source=tests/end_to_end/common.sh
 source "$(dirname "$0")/common.sh"
 tests=$root/tests/end_to_end
-export PYTHONDONTWRITEBYTECODE=1
 unset MOECC_API_KEY
 
 python3 "$tests/chat_model.py" "$example" folder

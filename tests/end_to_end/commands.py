@@ -1,7 +1,6 @@
 """The commands, as users call them, on the programs that generation_test.sh has built."""
 
 import json
-import os
 import pty
 import signal
 import subprocess
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import jsonschema
 import numpy as np
+import processes
 
 TESTS = Path(__file__).resolve().parent.parent
 PROMPT = "And the king said"
@@ -18,9 +18,7 @@ STORY = "And the king said unto his servants, Go ye into the city, and bring me 
 
 
 def start(*words, program="text", stdin=b"", **streams):
-    command = [f"./{program}", *map(str, words)]
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
-    return subprocess.run(command, input=stdin, timeout=60, check=False, **streams)
+    return processes.start(f"./{program}", *words, input=stdin, **streams)
 
 
 def run(*words, **options):

@@ -9,6 +9,7 @@ scratch=$(realpath "$(mktemp -d)")
 trap 'rm -rf "$scratch"' EXIT
 trap 'echo "FAILED at ${BASH_SOURCE[0]}:$LINENO: $BASH_COMMAND" >&2' ERR
 cd "$scratch"
+export PYTHONDONTWRITEBYTECODE=1
 
 fail() {
     echo "FAILED at ${BASH_SOURCE[-1]}:${BASH_LINENO[-2]}: $*" >&2
@@ -65,6 +66,11 @@ checked_program_link() {
 # The names that the public headers declare.
 api_functions() {
     grep -rohP '^MOE_API .*?\Kmoe_\w+' "$root/runtime/include"
+}
+
+# example_copy FOLDER CHANGE [VALUE]: with one of the changes in variant.py.
+example_copy() {
+    python3 "$root/tests/end_to_end/variant.py" "$example" "$@"
 }
 
 # byte_flip FILE OFFSET

@@ -2,23 +2,17 @@
 
 import json
 import os
-import subprocess
 import sys
 import wave
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy
+from processes import run
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 AUDIO_ERROR = 2e-3
 MOECC = sys.argv[1]
-
-
-def run(*command):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
-    assert done.returncode == 0, f"{command[1]}: status {done.returncode}: {done.stderr}"
-    return done.stdout
 
 
 def row_errors(got, wanted):

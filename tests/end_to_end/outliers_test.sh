@@ -3,4 +3,4 @@
 # shellcheck source=tests/end_to_end/common.sh
 source "$(dirname "$0")/common.sh"
 
-python3 -B "$root/tests/end_to_end/outliers.py" "$moecc" "$(PKG_CONFIG_PATH=${moecc%/*} pkg-config --cflags --libs moecc)"
+python3 "$root/tests/end_to_end/outliers.py" "$moecc" "$(PKG_CONFIG_PATH=${moecc%/*} pkg-config --cflags --libs moecc)"

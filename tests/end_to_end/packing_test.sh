@@ -30,37 +30,14 @@ for entry in header.values():
 assert start + end == len(data)
 PYTHON
 
-# value_plant FOLDER BYTES: a copy of the example whose last expert weight is those bf16 bytes. Prints its name.
-value_plant() {
-    cp -r "$example" "$1"
-    python3 - "$1/model.safetensors" "$2" <<'PYTHON'
-import json, pathlib, struct, sys
-path = pathlib.Path(sys.argv[1])
-data = bytearray(path.read_bytes())
-start = 8 + struct.unpack("<Q", data[:8])[0]
-name, entry = max((name, entry) for name, entry in json.loads(data[8:start]).items() if len(entry.get("shape", [])) == 3)
-end = start + entry["data_offsets"][1]
-data[end - 2 : end] = bytes.fromhex(sys.argv[2])
-path.write_bytes(data)
-print(name)
-PYTHON
-}
 mkdir empty
 for bytes in c07f 80ff; do
-    tensor=$(value_plant "bad-$bytes" $bytes)
+    tensor=$(example_copy "bad-$bytes" last_weight $bytes)
     refuses 1 "$tensor holds NaN or infinite" "$moecc" "bad-$bytes" --quant q8 -o empty/model.c
 done
-
-# A limit on the size of files stands in for a full disk.
-disk_fill() (
-    trap '' XFSZ
-    ulimit -f 500
-    "$moecc" "$example" --quant q8 -o empty/model.c
-)
-refuses 1 "model.weights" disk_fill
 [[ -z $(ls -A empty) ]] || fail "a failed build left files: $(ls -A empty)"
 
 # Weights of the same size and shapes, which differ in one value, are another build's.
-value_plant other 8040 >/dev/null
+example_copy other last_weight 8040 >/dev/null
 "$moecc" other --quant q8 -o other/q8.c
 refuses 1 "q8.weights" ./q8 generate "$greedy_prompt" --weights other

@@ -4,7 +4,6 @@
 source "$(dirname "$0")/common.sh"
 tests=$root/tests/end_to_end
 dia=$root/tests/fixtures/dia
-export PYTHONDONTWRITEBYTECODE=1
 
 # The compiler's libomp is not instrumented, and its own locks would be reported. Programs need no such excuse.
 export TSAN_OPTIONS=ignore_noninstrumented_modules=1

@@ -5,4 +5,4 @@ source "$(dirname "$0")/common.sh"
 
 dia=$root/tests/fixtures/dia
 "$moecc" "$dia/model" --codec "$dia/codec" -o model
-python3 -B -W ignore::DeprecationWarning "$root/tests/end_to_end/server_speech.py" ./model
+python3 -W ignore::DeprecationWarning "$root/tests/end_to_end/server_speech.py" ./model

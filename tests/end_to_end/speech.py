@@ -5,7 +5,6 @@ import json
 import os
 import platform
 import shutil
-import subprocess
 import tempfile
 import unittest
 import wave
@@ -13,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from plain_codec import Codec
+from processes import run, start
 from tensor_files import tensors_read, tensors_write
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
@@ -22,19 +22,6 @@ FREQUENT_CODE = 30
 SAMPLE_RATE, HEADER_BYTES = 24000, 44
 CODEC = Codec(END, widths=[20, 170, 100, 70, 7], strides=[5, 4, 3])
 LONG = "[S1] Hi. [S2] Olá!", "--temperature", 1.5, "--seed", 6, "--max-tokens", 60, "--guidance", 2
-
-
-def start(*command, **options):
-    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE} | options
-    return subprocess.run(
-        list(map(str, command)), stderr=subprocess.PIPE, timeout=600, check=False, **options
-    )
-
-
-def run(*command, **options):
-    done = start(*command, **options)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def speak(*words):

@@ -1,6 +1,7 @@
 """Reads and writes safetensors files as {name: (dtype, shape, bytes)}."""
 
 import json
+import os
 import struct
 
 
@@ -16,8 +17,16 @@ def tensors_read(path):
 
 
 def tensors_write(path, tensors):
+    """A number in place of a tensor's bytes leaves a hole of that size. The last tensor cannot be one."""
     header, end = {}, 0
     for name, (dtype, shape, data) in tensors.items():
-        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [end, end := end + len(data)]}
+        size = data if isinstance(data, int) else len(data)
+        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [end, end := end + size]}
     text = json.dumps(header).encode()
-    path.write_bytes(struct.pack("<Q", len(text)) + text + b"".join(data for _, _, data in tensors.values()))
+    with path.open("wb") as out:
+        out.write(struct.pack("<Q", len(text)) + text)
+        for _, _, data in tensors.values():
+            if isinstance(data, int):
+                out.seek(data, os.SEEK_CUR)
+            else:
+                out.write(data)

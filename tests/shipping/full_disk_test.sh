@@ -4,7 +4,7 @@
 # shellcheck source=tests/end_to_end/common.sh
 source "$(dirname "$0")/../end_to_end/common.sh"
 
-python3 "$root/tests/shipping/variant.py" "$example" checkpoint --padding $((20 << 20))
+example_copy checkpoint padding $((20 << 20))
 mkdir disk
 mount -t tmpfs tmpfs disk
 trap 'umount disk; rm -rf "$scratch"' EXIT

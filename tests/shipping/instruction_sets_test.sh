@@ -3,7 +3,7 @@
 # shellcheck source=tests/end_to_end/common.sh
 source "$(dirname "$0")/../end_to_end/common.sh"
 
-python3 "$root/tests/shipping/variant.py" "$example" f32 --widen
+example_copy f32 f32
 echo "{\"input_ids\": [$(seq -s , 3 23 2000)]}" >input.json
 
 # bits_compare MODEL FLAG...

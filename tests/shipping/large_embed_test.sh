@@ -3,7 +3,7 @@
 # shellcheck source=tests/end_to_end/common.sh
 source "$(dirname "$0")/../end_to_end/common.sh"
 
-python3 "$root/tests/shipping/variant.py" "$example" checkpoint --padding $((4200 << 20))
+example_copy checkpoint padding $((4200 << 20))
 "$moecc" "$example" -o small
 "$moecc" checkpoint --embed -o large
 rm -r checkpoint

@@ -3,7 +3,7 @@
 # shellcheck source=tests/end_to_end/ranks.sh
 source "$(dirname "$0")/../end_to_end/ranks.sh"
 
-python3 "$root/tests/end_to_end/wide_experts.py" "$example" wide 256
+example_copy wide wide_experts 256
 echo "{\"input_ids\": [$(seq -s , 100 50 2000)]}" >input.json
 
 # paging_check WEIGHTS [FLAG...]
