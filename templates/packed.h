@@ -38,6 +38,13 @@ INLINE void packed_piece_multiply(Format format, Piece piece) {
     piece_multiply(format_operand(format), &plain);
 }
 
+// The next piece is fetched while this one is used. With few rows, a shorter lead measures quicker, but for
+// q4.
+INLINE int prefetch_distance(Format format, const Product *product, int piece_bytes) {
+    enum { SHORT_LEAD = 6 << 10 };
+    return format != FORMAT_Q4 && product->count <= UNPACK_IN_REGISTERS ? SHORT_LEAD : piece_bytes;
+}
+
 INLINE void packed_multiply(Format format, const Product *product) {
     bool quantised = format_operand(format) == OPERAND_INT8;
     int inputs = round_up(product->shape->inputs, SLAB),
@@ -57,7 +64,9 @@ INLINE void packed_multiply(Format format, const Product *product) {
             piece.steps = size * value_bytes / 4;
             piece.offset = input * value_bytes;
             piece.continues = input > 0;
-            piece.ahead = !last ? at + bytes : product->next ? product->next : at;
+            piece.ahead = !last           ? at + prefetch_distance(format, product, bytes)
+                          : product->next ? product->next
+                                          : at;
             piece.ahead_bytes = bytes;
             packed_piece_multiply(format, piece);
             piece.summary_offset += (int)sizeof(GroupSummary);
