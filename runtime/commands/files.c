@@ -28,7 +28,7 @@ static MoeStatus stream_read(FILE *file, const char *name, MoeFileLimit limit, c
     size_t size = fstat(fileno(file), &facts) == 0 && S_ISREG(facts.st_mode) ? facts.st_size : 0,
            capacity = 0;
     for (; size <= limit.bytes; size = MAX(size, *length)) {
-        if (feof(file))
+        if (*bytes && feof(file))
             return MOE_OK;
         if (!MOE_RESERVE(*bytes, capacity, size + READ_BYTES + 1))
             return MOE_FAIL(error, MOE_NO_MEMORY, "%s does not fit in memory", name);
