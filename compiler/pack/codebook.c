@@ -34,6 +34,7 @@ WITH_AVX2_CLONE static int tables_search(const Codebook *codebook, const uint8_t
     return (int)(best & 255);
 }
 
+// A function with clones cannot be called from another file.
 int codebook_choose(const Codebook *codebook, const uint8_t values[CODEBOOK_BLOCK]) {
     return tables_search(codebook, values);
 }

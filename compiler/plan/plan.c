@@ -8,7 +8,7 @@
 #include "compiler/support/memory.h"
 
 // What the kernels' fixed buffers hold; no published model comes near.
-enum { MOST_ROW_WIDTH = 1 << 16, MOST_EXPERTS = 1 << 15, MOST_HEAD_DIM = 1024, MOST_LATENT = 4096 };
+enum { MOST_ROW_WIDTH = 1 << 16, MOST_LATENT = 4096 };
 
 // A chunk should give each expert this many rows, within these bounds.
 enum { ROWS_PER_EXPERT = 128, LEAST_CHUNK = 512, MOST_CHUNK = 2048 };
@@ -142,8 +142,6 @@ static size_t page_reserve(Plan *plan, CacheKind cache, size_t bytes) {
 static void attention_state_plan(Plan *plan, const Stack *stack, const Block *block, StatePlan *state) {
     const Attention *attention = &block->attention;
     bool latent = attention->latent.rank;
-    size_check(block->name, "the size of a head", int_max(attention->head_dim, attention->value_dim),
-               MOST_HEAD_DIM);
     size_check(block->name, "the latent rank", attention->latent.rank, MOST_LATENT);
     size_check(block->name, "the width of all heads",
                int_max(attention->output.inputs, attention->key.outputs), MOST_ROW_WIDTH);
@@ -188,7 +186,6 @@ static void block_plan(Plan *plan, const Stack *stack, const Block *block) {
     if (block->kind == BLOCK_EXPERTS || block->kind == BLOCK_ATTENTION_EXPERTS) {
         const Router *router =
             block->kind == BLOCK_EXPERTS ? &block->feed_forward.router : &block->attention.router;
-        size_check(block->name, "the number of experts", router->logits.outputs, MOST_EXPERTS);
         use.top_k = router->top_k;
         plan->chunk = int_max(plan->chunk,
                               int_min(MOST_CHUNK, ROWS_PER_EXPERT * router->logits.outputs / router->top_k));
