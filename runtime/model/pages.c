@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { HUGE_PAGE = 2 << 20, LARGEST_SLAB = 64 << 20 };
+enum { LARGEST_SLAB = 64 << 20 };
 
 typedef struct MoeSlab {
     struct MoeSlab *next;

@@ -5,8 +5,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { HUGE_PAGE = 2 << 20 };
-
 void *moe_range_map(size_t bytes, int protection) {
     size_t kept = bytes + -bytes % (size_t)getpagesize();
     uint8_t *start = mmap(NULL, kept + HUGE_PAGE, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -3,6 +3,8 @@
 
 #include <stddef.h>
 
+enum { HUGE_PAGE = 2 << 20 };
+
 // Zeros with the given mmap protection, or NULL. Give them back with munmap.
 void *moe_range_map(size_t bytes, int protection);
 
