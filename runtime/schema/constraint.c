@@ -1,6 +1,7 @@
 // Holds one answer to a JSON schema, by ruling out tokens before each draw.
 #include "runtime/schema/constraint.h"
 
+#include "runtime/generate/array.h"
 #include "runtime/generate/stop_text.h"
 #include "runtime/model/error.h"
 
@@ -15,6 +16,11 @@ struct MoeConstraint {
     bool owns_schema;
     MoeMatcher matcher;
     MoeStopText after; // Finds the text that the schema waits for.
+
+    // Through a long string the same few tokens stay ruled out, so they are found once.
+    bool steady;
+    int32_t *ruled_out;
+    size_t ruled_out_count, ruled_out_capacity;
 };
 
 MoeStatus moe_constraint_borrow(const MoeModel *model, MoeVocabulary *vocabulary, const MoeSchema *schema,
@@ -55,6 +61,7 @@ void moe_constraint_free(MoeConstraint *constraint) {
     moe_matcher_release(&constraint->matcher);
     if (constraint->owns_schema)
         moe_schema_release(&constraint->schema);
+    free(constraint->ruled_out);
     free(constraint);
 }
 
@@ -69,10 +76,32 @@ static void logits_mask(float *restrict logits, const uint8_t *restrict allowed,
     }
 }
 
+static bool constraint_is_steady(const MoeConstraint *constraint) {
+    return moe_matcher_is_steady(&constraint->matcher, MOE_MAX_TOKEN_BYTES);
+}
+
+static MoeStatus ruled_out_keep(MoeConstraint *constraint, MoeError *error) {
+    const uint8_t *allowed = constraint->vocabulary->allowed, *end = allowed + constraint->vocabulary->size;
+    constraint->ruled_out_count = 0;
+    for (const uint8_t *at = allowed; (at = memchr(at, 0, end - at)); at++) {
+        if (!MOE_RESERVE(constraint->ruled_out, constraint->ruled_out_capacity,
+                         constraint->ruled_out_count + 1))
+            return MOE_FAIL_MEMORY(error);
+        constraint->ruled_out[constraint->ruled_out_count++] = (int32_t)(at - allowed);
+    }
+    constraint->steady = true;
+    return MOE_OK;
+}
+
 MoeStatus moe_constraint_apply(MoeConstraint *constraint, MoeTokenList stop_tokens, float *logits,
                                MoeError *error) {
     if (constraint_waits(constraint))
         return MOE_OK;
+    if (constraint->steady) {
+        for (size_t i = 0; i < constraint->ruled_out_count; i++)
+            logits[constraint->ruled_out[i]] = -INFINITY;
+        return MOE_OK;
+    }
     MoeVocabulary *vocabulary = constraint->vocabulary;
     moe_vocabulary_allow(vocabulary, &constraint->matcher);
     if (constraint->matcher.failed)
@@ -84,7 +113,7 @@ MoeStatus moe_constraint_apply(MoeConstraint *constraint, MoeTokenList stop_toke
         return MOE_FAIL(error, MOE_UNSUPPORTED,
                         "this model has no token for what the JSON schema needs next");
     logits_mask(logits, vocabulary->allowed, vocabulary->size);
-    return MOE_OK;
+    return constraint_is_steady(constraint) ? ruled_out_keep(constraint, error) : MOE_OK;
 }
 
 // Only a number can go on after it is whole, so ASCII is enough to try.
@@ -109,6 +138,8 @@ MoeStatus moe_constraint_accept(MoeConstraint *constraint, int32_t token, bool *
     // The token was allowed, so only memory can fail it.
     if (!moe_matcher_accept(&constraint->matcher, piece.bytes, piece.length))
         return MOE_FAIL_MEMORY(error);
+    constraint->steady &=
+        constraint->vocabulary->characters[token] <= MOE_MAX_TOKEN_BYTES && constraint_is_steady(constraint);
     *done = moe_matcher_can_end(&constraint->matcher) && matcher_is_stuck(&constraint->matcher);
     return constraint->matcher.failed ? MOE_FAIL_MEMORY(error) : MOE_OK;
 }

@@ -350,3 +350,13 @@ int moe_matcher_plain_room(const MoeMatcher *matcher) {
     }
     return least >= 0 || most == MOE_SCHEMA_UNLIMITED ? most : -1;
 }
+
+bool moe_matcher_is_steady(const MoeMatcher *matcher, int characters) {
+    for (int index = matcher->match.first; index < matcher->match.end; index++) {
+        const Frame *frame = &matcher->frames[index];
+        if (frame->phase == IN_KEY || frame_plain_room(matcher, frame) < characters ||
+            frame->string.length < shape_of(matcher, frame)->fewest)
+            return false;
+    }
+    return true;
+}

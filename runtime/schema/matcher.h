@@ -36,3 +36,6 @@ bool moe_matcher_can_end(const MoeMatcher *matcher);
 
 // If characters that need no escape may follow, up to some number and no more, that number. Otherwise -1.
 int moe_matcher_plain_room(const MoeMatcher *matcher);
+
+// In a string whose length, within the next `characters`, can neither forbid its end nor force it.
+bool moe_matcher_is_steady(const MoeMatcher *matcher, int characters);

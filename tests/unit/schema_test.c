@@ -190,6 +190,36 @@ static void the_last_of_many_alternatives_can_be_chosen(void **state) {
     }
 }
 
+static void only_a_string_far_from_its_limits_is_steady(void **state) {
+    (void)state;
+    static const struct {
+        const char *schema, *text;
+        bool steady;
+    } cases[] = {
+        {"{}", "{'a':'b", true},
+        {"{}", "{'a", false},
+        {"{}", "['b\\", false},
+        {"{}", "['b'", false},
+        {"{}", "1", false},
+        {"{'minLength': 2}", "'b", false},
+        {"{'minLength': 2}", "'bc", true},
+        {"{'maxLength': 11}", "'b", true},
+        {"{'maxLength': 11}", "'bc", false},
+        {"{'format': 'date'}", "'20", false},
+        {"{'anyOf': [{'type': 'string'}, {'const': 'bc'}]}", "'b", false},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        MoeSchema schema;
+        MoeMatcher matcher;
+        assert_int_equal(moe_schema_compile(quoted(cases[i].schema), &schema, NULL), MOE_OK);
+        assert_int_equal(moe_matcher_init(&matcher, &schema, NULL), MOE_OK);
+        assert_true(moe_matcher_accept(&matcher, quoted(cases[i].text), strlen(cases[i].text)));
+        assert_int_equal(moe_matcher_is_steady(&matcher, 10), cases[i].steady);
+        moe_matcher_release(&matcher);
+        moe_schema_release(&schema);
+    }
+}
+
 static void readings_of_an_ambiguous_value_do_not_multiply(void **state) {
     (void)state;
     MoeSchema schema;
@@ -223,6 +253,7 @@ int main(void) {
         cmocka_unit_test(references_that_double_are_cut_short),
         cmocka_unit_test(too_many_branches_are_not_called_overlapping),
         cmocka_unit_test(the_last_of_many_alternatives_can_be_chosen),
+        cmocka_unit_test(only_a_string_far_from_its_limits_is_steady),
         cmocka_unit_test(readings_of_an_ambiguous_value_do_not_multiply),
         cmocka_unit_test(nesting_ends_at_the_limit),
     };
