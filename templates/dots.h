@@ -98,7 +98,7 @@ INLINE void dots_tile(Format format, Chunk *chunk, const Dots *dots, const uint8
         dots_step(format, chunk, dots, inputs, tile, vector, UINT32_MAX, sums);
     }
     int left_bytes = chunk->inputs % vector_inputs(format) * operand_value_bytes(format_operand(format));
-    if (format != FORMAT_MXFP4 && left_bytes) {
+    if (format != FORMAT_MXFP4 && left_bytes) { // What follows a row may be NaN, so it is masked out.
         Ints left = left_bytes - 4 * vec_lanes();
         dots_step(format, chunk, dots, inputs, tile, whole, (Bits)((left >= 4) | ((left == 2) & 0xFFFF)),
                   sums);

@@ -51,13 +51,20 @@ INLINE const uint8_t *outputs_ahead(Format format, const Product *product, int f
            stored_bytes(format, product->shape->output_stride * (end < product->end ? end : first));
 }
 
+// How many outputs from this one on share its scales.
+INLINE int outputs_sharing_scales(ScaleGrid grid, int output) {
+    int side = 1 << grid.output_shift;
+    return side - ((output + grid.skipped_outputs) & (side - 1));
+}
+
 // Brings the tables up to date for the block that starts at `output`.
 INLINE void tables_update(Format format, const Product *product, int output, WordTable *tables) {
     ScaleGrid grid = product->shape->scales;
     if (format == FORMAT_MXFP4 && output == product->first)
         ROLLED_FOR (int exponent = 0; exponent <= UINT8_MAX; exponent++)
             tables[exponent] = mxfp4_table((uint8_t)exponent);
-    if (format == FORMAT_FP8 && (output == product->first || (output & ((1 << grid.output_shift) - 1)) == 0))
+    if (format == FORMAT_FP8 &&
+        (output == product->first || outputs_sharing_scales(grid, output) == 1 << grid.output_shift))
         ROLLED_FOR (int input = 0; input < product->shape->inputs; input += 1 << grid.input_shift)
             *tables++ = fp8_table(stored_scale(product, output, input));
 }
@@ -85,13 +92,15 @@ INLINE void block_multiply(Format format, const Product *product, int first, int
 
 // With few rows, memory sets the pace, and small blocks keep the reads close behind the prefetches.
 INLINE void mapped_multiply(Format format, const Product *product) {
+    _Static_assert(MOST_ROW_SCALES > UINT8_MAX, "each MXFP4 exponent needs a table");
     WordTable tables[MOST_ROW_SCALES];
     int outputs = product->count <= TILE_ROWS ? DOT_OUTPUTS : PANEL;
-    if (format == FORMAT_FP8)
-        outputs = int_min(outputs, 1 << product->shape->scales.output_shift);
-    ROLLED_FOR (int first = product->first; first < product->end; first += outputs) {
+    ROLLED_FOR (int first = product->first, end = 0; first < product->end; first = end) {
+        end = int_min(first + outputs, product->end);
+        if (format == FORMAT_FP8)
+            end = int_min(end, first + outputs_sharing_scales(product->shape->scales, first));
         tables_update(format, product, first, tables);
-        block_multiply(format, product, first, int_min(first + outputs, product->end), tables);
+        block_multiply(format, product, first, end, tables);
     }
 }
 

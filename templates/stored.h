@@ -39,6 +39,7 @@ INLINE WordTable mxfp4_table(uint8_t exponent) {
     return scaled_table(vec_load(MXFP4_VALUES), scale_widen(FORMAT_MXFP4, &exponent, 0));
 }
 
+// The product copies a byte's high nibble to the foot of the next word, and a lookup ignores higher bits.
 INLINE Bits mxfp4_widen(const WordTable *table, Bytes nibbles) {
     return (Bits)words_lookup(table, (Words)(CONVERT(nibbles, Bits) * 0x1001));
 }
@@ -51,6 +52,8 @@ INLINE WordTable fp8_table(float scale) {
 
 typedef int8_t Fp8Codes __attribute__((ext_vector_type(32)));
 
+// A subnormal magnitude is its own index, and is the lesser of the two. The code's exponent is added to the
+// entry's, so a scale of 0 gives weights of at most 2^-112.
 INLINE Bits fp8_widen(const WordTable *table, Fp8Codes stored) {
     Words codes = CONVERT(stored, Words), magnitudes = codes & 0x7F, fractions = (codes & 7) | 8;
     Words sign_and_exponent = codes << 4 & 0x8780;

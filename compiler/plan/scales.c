@@ -23,25 +23,47 @@ static bool fp8_side_suits(int side) {
     return side >= SMALLEST_FP8_BLOCK && __builtin_popcount((unsigned)side) == 1;
 }
 
-// The kernels find a scale by shifting the matrix's own coordinates, so a view must start where a block does.
-ScaleGrid scale_grid_of(View matrix) {
+static bool is_transposed(View matrix) {
+    return matrix.stride[1] != 1;
+}
+
+// The rows of its first block that lie before a view. One that stays within that block need not know them.
+static int rows_skipped(View matrix) {
     const Tensor *tensor = matrix.tensor;
-    int64_t columns = tensor->shape[tensor->rank - 1],
-            row_in_block = matrix.offset / columns % tensor->shape[tensor->rank - 2] % tensor->block_rows;
-    bool transposed = matrix.stride[1] != 1;
-    bool suits = tensor->dtype == DTYPE_MXFP4
-                     ? !transposed
-                     : fp8_side_suits(tensor->block_rows) && fp8_side_suits(tensor->block_columns);
-    bool aligned = !row_in_block || row_in_block + matrix.shape[transposed] <= tensor->block_rows;
-    if (!suits || !aligned || matrix.offset % columns || matrix.stride[transposed] != columns)
-        fail("%s: %s has scale blocks of %d x %d that do not line up with its use; add --quant q8 or --quant "
-             "bf16 to repack it",
-             tensor->shard->path, tensor->name, tensor->block_rows, tensor->block_columns);
+    const int64_t *sizes = tensor->shape + tensor->rank - 2;
+    int64_t skipped = matrix.offset / sizes[1] % sizes[0] % tensor->block_rows;
+    return skipped + matrix.shape[is_transposed(matrix)] > tensor->block_rows ? (int)skipped : 0;
+}
+
+// The kernels find a scale by shifting a matrix's own coordinates, and no vector may lie in two blocks.
+static bool blocks_line_up(View matrix, int skipped) {
+    const Tensor *tensor = matrix.tensor;
+    int64_t columns = tensor->shape[tensor->rank - 1];
+    bool transposed = is_transposed(matrix);
+    if (matrix.offset % columns || matrix.stride[transposed] != columns || rows_skipped(matrix) != skipped)
+        return false;
+    if (tensor->dtype == DTYPE_MXFP4)
+        return !transposed;
+    return fp8_side_suits(tensor->block_rows) && fp8_side_suits(tensor->block_columns) &&
+           (transposed ? !skipped : skipped % SMALLEST_FP8_BLOCK == 0);
+}
+
+ScaleGrid scale_grid_of(const View *matrices, int count) {
+    const Tensor *tensor = matrices->tensor;
+    int skipped = rows_skipped(*matrices);
+    for (const View *matrix = matrices; matrix < matrices + count; matrix++)
+        if (!blocks_line_up(*matrix, skipped))
+            fail("%s: %s has scale blocks of %d x %d that do not line up with its use; add --quant q8 or "
+                 "--quant "
+                 "bf16 to repack it",
+                 matrix->tensor->shard->path, matrix->tensor->name, tensor->block_rows,
+                 tensor->block_columns);
     int row_shift = __builtin_ctz((unsigned)tensor->block_rows),
         column_shift = __builtin_ctz((unsigned)tensor->block_columns);
     int64_t row_stride = tensor->scales->shape[tensor->rank - 1];
-    return transposed ? (ScaleGrid){scales_format(tensor), column_shift, row_shift, 1, row_stride}
-                      : (ScaleGrid){scales_format(tensor), row_shift, column_shift, row_stride, 1};
+    return is_transposed(*matrices)
+               ? (ScaleGrid){scales_format(tensor), column_shift, row_shift, 1, row_stride, 0}
+               : (ScaleGrid){scales_format(tensor), row_shift, column_shift, row_stride, 1, skipped};
 }
 
 bool fp8_grid_suits_rows(ScaleGrid grid, int inputs) {

@@ -115,12 +115,12 @@ static void linear_map(Plan *plan, const Linear *linear, Format format) {
     for (int i = 0; i < linear->count; i++) {
         View matrix = linear->matrices[i];
         planned->matrices[i] = shard_place(plan, matrix.tensor, matrix.offset);
-        if (!planned->scales)
-            continue;
-        planned->grid = scale_grid_of(matrix);
-        planned->scales[i] =
-            shard_place(plan, matrix.tensor->scales, element_scale_index(matrix.tensor, matrix.offset));
+        if (planned->scales)
+            planned->scales[i] =
+                shard_place(plan, matrix.tensor->scales, element_scale_index(matrix.tensor, matrix.offset));
     }
+    if (planned->scales)
+        planned->grid = scale_grid_of(linear->matrices, linear->count);
     planned->transposed = planned->input_stride != 1 ||
                           (format == FORMAT_FP8 && !fp8_grid_suits_rows(planned->grid, linear->inputs));
     planned->matrix_bytes =

@@ -27,6 +27,7 @@ typedef struct {
     Format format; // FORMAT_MXFP4 stands for that format's bare exponents.
     int output_shift, input_shift;
     int64_t output_stride, input_stride;
+    int skipped_outputs; // Of the first block, where the matrix is a later part of a fused tensor.
 } ScaleGrid;
 
 // The most FP8 scales along one output's row that the row kernel takes.
@@ -110,7 +111,7 @@ FORMAT_RULE bool format_is_scaled(Format format) {
 }
 
 FORMAT_RULE int64_t scale_index(ScaleGrid grid, int output, int input) {
-    return (output >> grid.output_shift) * grid.output_stride +
+    return ((output + grid.skipped_outputs) >> grid.output_shift) * grid.output_stride +
            (input >> grid.input_shift) * grid.input_stride;
 }
 

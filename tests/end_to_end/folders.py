@@ -230,6 +230,11 @@ class Tensors(Folder):
             self.config_edit(quantization_config={"quant_method": method})
             self.refused(f"quant_method is {method}")
 
+    def test_uneven_blocks_need_repacking(self):
+        self.use("deepseek-fp8")
+        self.config_edit(quantization_config={"quant_method": "fp8", "weight_block_size": [64, 33]})
+        self.refused("64 x 33 that do not line up with its use; add --quant")
+
     def test_scales_must_fit(self):
         self.use("deepseek-fp8")
         self.tensors_edit({"model.layers.0.mlp.up_proj.weight_scale_inv": None})

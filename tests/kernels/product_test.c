@@ -51,11 +51,16 @@ static Matrix stored_draw(LinearShape shape, Order order) {
     shape.output_stride = by_input ? spacing : spacing * shape.inputs;
     shape.input_stride = by_input ? spacing * shape.outputs : spacing;
     int input_shift = SCALE_SHIFT + (order == BY_OUTPUT); // Rows take one scale for each vector.
+    int output_shift = SCALE_SHIFT + shape.outputs % 4,
+        skipped = shape.inputs % 7 * LANES % (1 << output_shift);
     static const Format FP8_SCALES[] = {FORMAT_F32, FORMAT_BF16, FORMAT_F16};
-    shape.scales = shape.format == FORMAT_MXFP4
-                       ? (ScaleGrid){FORMAT_MXFP4, 0, 5, shape.inputs / SLAB, 1}
-                       : (ScaleGrid){FP8_SCALES[shape.outputs % 3], SCALE_SHIFT, input_shift,
-                                     divide_up(shape.inputs, 1 << input_shift), 1};
+    shape.scales = shape.format == FORMAT_MXFP4 ? (ScaleGrid){FORMAT_MXFP4, 0, 5, shape.inputs / SLAB, 1, 0}
+                                                : (ScaleGrid){FP8_SCALES[shape.outputs % 3],
+                                                              output_shift,
+                                                              input_shift,
+                                                              divide_up(shape.inputs, 1 << input_shift),
+                                                              1,
+                                                              skipped};
     size_t count = (size_t)shape.outputs * (size_t)shape.inputs;
     uint8_t *exponents = allocate(count, 1);
     for (size_t i = 0; i < count; i++)
