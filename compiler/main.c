@@ -7,6 +7,7 @@
 #include "compiler/jinja/chat_template.h"
 #include "compiler/options.h"
 #include "compiler/pack/pack.h"
+#include "compiler/plan/codec.h"
 #include "compiler/support/fail.h"
 #include "compiler/support/output.h"
 #include "compiler/support/text.h"

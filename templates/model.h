@@ -1,7 +1,7 @@
 // All that a generated model.c builds on. Clang keeps only the blocks and formats that the model names.
 #pragma once
 
-#include "runtime/model/program.h"
+#include "runtime/base/program.h"
 #include "templates/attention.h"
 #include "templates/convolution.h"
 #include "templates/delta_rule.h"

@@ -35,7 +35,6 @@ static const struct {
     {"pcre2-8", "libpcre2-dev", CROSS_MULTIARCH},
     {"utf8proc", "libutf8proc-dev", CROSS_MULTIARCH},
     {"xxhash", "libxxhash-dev", CROSS_MULTIARCH},
-    {"event_pthreads", "libevent-dev", CROSS_UNPACKED},
     {"event", "libevent-dev", CROSS_UNPACKED},
     {"gomp", "gcc", CROSS_COMPILER},
     {"m", "libc6-dev", CROSS_MULTIARCH},

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "compiler/codec/codec.h"
-#include "compiler/plan/plan.h"
-
-#include <stdio.h>
+#include "compiler/graph/graph.h"
 
 // MoeSpeech in runtime/speech/speech.h describes the fields.
 typedef struct {
@@ -18,12 +16,3 @@ Speech *speech_read(const Checkpoint *checkpoint, const Graph *graph, const char
 
 // For `inspect`: the same codec in a line, or how to get it. NULL for a text model.
 const char *speech_describe(const Checkpoint *checkpoint, const Graph *graph, const char *codec);
-
-// Adds the codec's weights to the packed file, in f32 whatever the model's precision.
-void codec_plan(Plan *plan, const Codec *codec);
-
-// Writes the layers, and the pass `decode_audio` that calls them.
-void codec_emit(FILE *out, const Plan *plan, const Codec *codec);
-
-// Writes `static const MoeSpeech speech = {...};`.
-void speech_emit(FILE *out, const Speech *speech);

@@ -2,6 +2,7 @@
 #include "compiler/emit/emit.h"
 
 #include "compiler/emit/blocks.h"
+#include "compiler/emit/codec.h"
 #include "compiler/emit/passes.h"
 #include "compiler/emit/placement.h"
 #include "compiler/support/text.h"

@@ -2,8 +2,8 @@
 #include "compiler/pack/panel.h"
 
 #include "compiler/pack/clones.h"
-#include "runtime/model/widen.h"
 #include "runtime/vector/rotate.h"
+#include "runtime/vector/widen.h"
 
 enum { Q6_SCALE_TRIES = 8 };
 

@@ -1,4 +1,4 @@
-// Packs one panel, by the rules of runtime/model/format.h.
+// Packs one panel, by the rules of runtime/base/format.h.
 #pragma once
 
 #include "compiler/pack/codebook.h"

@@ -5,7 +5,7 @@
 #include "compiler/plan/scales.h"
 #include "compiler/plan/storage.h"
 #include "compiler/support/fail.h"
-#include "runtime/model/widen.h"
+#include "runtime/vector/widen.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/checkpoint/view.h"
-#include "runtime/model/format.h"
+#include "runtime/base/format.h"
 
 typedef struct {
     View view; // Rows by columns.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/graph/graph.h"
-#include "runtime/model/program.h"
+#include "runtime/base/program.h"
 #include "runtime/model/step.h"
 
 typedef enum { QUANT_NONE, QUANT_BF16, QUANT_Q8, QUANT_Q6, QUANT_Q4 } Quant;

@@ -3,7 +3,7 @@
 #include "compiler/support/json.h"
 #include "compiler/support/memory.h"
 #include "compiler/tokenizer/parts.h"
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 #include "runtime/tokenizer/tokenizer.h"
 
 #include <stdlib.h>

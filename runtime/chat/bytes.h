@@ -2,7 +2,7 @@
 #pragma once
 
 #include "moecc/text.h"
-#include "runtime/generate/array.h"
+#include "runtime/base/array.h"
 
 typedef struct {
     char *bytes; // With a NUL after them, once anything was added.

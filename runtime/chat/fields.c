@@ -1,7 +1,7 @@
 // Typed reading of a request's JSON.
 #include "runtime/chat/fields.h"
 
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 #include "runtime/tokenizer/characters.h"
 
 #include <errno.h>

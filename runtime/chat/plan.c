@@ -1,10 +1,10 @@
 // Turns a chat request into the text of its prompt, and the rules that its answer must follow.
 #include "runtime/chat/plan.h"
 
+#include "runtime/base/error.h"
 #include "runtime/chat/messages.h"
 #include "runtime/chat/tools.h"
 #include "runtime/jinja/jinja.h"
-#include "runtime/model/error.h"
 
 #include <ctype.h>
 

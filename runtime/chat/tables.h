@@ -1,8 +1,8 @@
 // What the compiler makes of a checkpoint's chat template.
 #pragma once
 
+#include "runtime/base/program.h"
 #include "runtime/jinja/tree.h"
-#include "runtime/model/program.h"
 
 // How a tool call is written between its markers.
 #define MOE_CALL_SYNTAXES(X)                                                          \

@@ -1,10 +1,10 @@
 // One turn of a conversation: its plan, its tokens, and the reader of its answer.
 #include "runtime/chat/turn.h"
 
+#include "runtime/base/error.h"
 #include "runtime/chat/plan.h"
 #include "runtime/chat/reader.h"
 #include "runtime/generate/prompt.h"
-#include "runtime/model/error.h"
 
 struct MoeTurn {
     const MoeModel *model;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "moecc/generate.h"
-#include "runtime/model/error.h"
-#include "runtime/model/program.h"
+#include "runtime/base/error.h"
+#include "runtime/base/program.h"
 #include "runtime/model/ranks.h"
 
 // The type of a flag's value is given after each kind.

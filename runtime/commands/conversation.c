@@ -1,9 +1,9 @@
 // What `chat` and `generate --chat` share.
 #include "runtime/commands/conversation.h"
 
+#include "runtime/base/error.h"
 #include "runtime/chat/turn.h"
 #include "runtime/commands/print.h"
-#include "runtime/model/error.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 // Reads the commands' input files. The path "-" is standard input, and pipes work.
 #include "runtime/commands/files.h"
 
-#include "runtime/generate/array.h"
-#include "runtime/model/error.h"
+#include "runtime/base/array.h"
+#include "runtime/base/error.h"
 #include "runtime/tokenizer/characters.h"
 
 #include <errno.h>

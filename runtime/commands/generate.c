@@ -1,10 +1,10 @@
 // `generate`: streams the answer to one prompt.
+#include "runtime/base/array.h"
 #include "runtime/commands/conversation.h"
 #include "runtime/commands/files.h"
 #include "runtime/commands/input.h"
 #include "runtime/commands/print.h"
 #include "runtime/commands/progress.h"
-#include "runtime/generate/array.h"
 #include "runtime/generate/prompt.h"
 #include "runtime/schema/schema.h"
 

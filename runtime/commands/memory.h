@@ -1,7 +1,7 @@
 // What a model needs of the machine's memory, in words.
 #pragma once
 
-#include "runtime/model/program.h"
+#include "runtime/base/program.h"
 
 typedef struct {
     char text[32];

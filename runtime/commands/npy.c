@@ -1,7 +1,7 @@
 // The header of a NumPy file of float32 logits: [positions, vocabulary], with any channels between the two.
 #include "runtime/commands/npy.h"
 
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 
 #include <string.h>
 

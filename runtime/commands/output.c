@@ -1,7 +1,7 @@
 // An output file that appears whole or not at all, also after Ctrl-C. The path "-" is standard output.
 #include "runtime/commands/output.h"
 
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 
 #include <errno.h>
 #include <signal.h>

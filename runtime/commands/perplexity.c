@@ -1,12 +1,12 @@
 // `perplexity`: how well the model predicts a text, and how far its logits are from a reference's.
 #include "moecc/text.h"
+#include "runtime/base/array.h"
 #include "runtime/commands/files.h"
 #include "runtime/commands/input.h"
 #include "runtime/commands/npy.h"
 #include "runtime/commands/print.h"
 #include "runtime/commands/progress.h"
 #include "runtime/commands/scan.h"
-#include "runtime/generate/array.h"
 #include "runtime/generate/prompt.h"
 #include "runtime/generate/scores.h"
 

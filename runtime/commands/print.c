@@ -1,7 +1,7 @@
 // Prints JSON, and text that a model or a stranger wrote.
 #include "runtime/commands/print.h"
 
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 
 #include <errno.h>
 #include <string.h>

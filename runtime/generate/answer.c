@@ -1,9 +1,9 @@
 // Turns each row of logits into the next event of an answer: its token, its text, and whether it ends.
 #include "runtime/generate/answer.h"
 
-#include "runtime/generate/array.h"
+#include "runtime/base/array.h"
+#include "runtime/base/error.h"
 #include "runtime/generate/prompt.h"
-#include "runtime/model/error.h"
 
 static MoeStatus stop_tokens_init(MoeAnswer *answer, const MoeProgram *program, const MoeRequest *request,
                                   MoeError *error) {

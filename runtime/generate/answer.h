@@ -1,10 +1,10 @@
 // Turns each row of logits into the next event of an answer: its token, its text, and whether it ends.
 #pragma once
 
+#include "runtime/generate/constraint.h"
 #include "runtime/generate/generation.h"
 #include "runtime/generate/scores.h"
 #include "runtime/generate/stop_text.h"
-#include "runtime/schema/constraint.h"
 
 typedef struct {
     MoeSampler *sampler;

@@ -1,9 +1,9 @@
 // Continuous batching: each advance gathers the running requests into one forward step.
 #include "runtime/generate/engine.h"
 
-#include "runtime/generate/array.h"
+#include "runtime/base/array.h"
+#include "runtime/base/error.h"
 #include "runtime/generate/stream.h"
-#include "runtime/model/error.h"
 
 #include <sys/param.h>
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "moecc/generate.h"
+#include "runtime/base/program.h"
 #include "runtime/generate/tokens.h"
-#include "runtime/model/program.h"
 
 // Old checkpoints carry transformers' default length, which says nothing about the model.
 enum { LIBRARY_MAX_LENGTH = 20 };

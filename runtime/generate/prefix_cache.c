@@ -1,7 +1,7 @@
 // Keeps computed sequences, so that a later prompt that starts in the same way costs only its new tokens.
 #include "runtime/generate/prefix_cache.h"
 
-#include "runtime/generate/array.h"
+#include "runtime/base/array.h"
 
 // How many tokens two keys start with together, or -1 if their conditions differ.
 static int keys_share(const MoePrefixKey *key, const MoePrefixKey *other) {

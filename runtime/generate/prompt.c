@@ -2,7 +2,7 @@
 #include "runtime/generate/prompt.h"
 
 #include "moecc/text.h"
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 
 #include <math.h>
 #include <stdlib.h>

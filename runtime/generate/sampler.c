@@ -1,9 +1,9 @@
 // Picks a token from a row of logits.
-#include "runtime/generate/array.h"
+#include "runtime/base/array.h"
+#include "runtime/base/error.h"
 #include "runtime/generate/generation.h"
 #include "runtime/generate/random.h"
 #include "runtime/generate/scores.h"
-#include "runtime/model/error.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 // Vector passes over one row of logits. Nothing is sorted, and every CPU gives the same bits.
 #include "runtime/generate/scores.h"
 
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 
 #define TIER_PORTABLE
 #include "runtime/vector/functions.h"

@@ -1,8 +1,8 @@
 // Cuts a stream of text before the first stop text, and holds back what may still become one.
 #include "runtime/generate/stop_text.h"
 
-#include "runtime/generate/array.h"
-#include "runtime/model/error.h"
+#include "runtime/base/array.h"
+#include "runtime/base/error.h"
 #include "runtime/tokenizer/characters.h"
 
 MoeStatus moe_stop_text_init(MoeStopText *stop, const char *const *texts, int count, MoeError *error) {

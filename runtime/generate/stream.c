@@ -1,9 +1,9 @@
 // One request inside the engine: what it feeds to each step, and what it makes of the logits.
 #include "runtime/generate/stream.h"
 
-#include "runtime/generate/array.h"
+#include "runtime/base/array.h"
+#include "runtime/base/error.h"
 #include "runtime/generate/prompt.h"
-#include "runtime/model/error.h"
 
 #include <sys/param.h>
 #include <xxhash.h>

@@ -1,7 +1,7 @@
 // Lists of token ids.
 #include "runtime/generate/tokens.h"
 
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 
 MoeStatus moe_tokens_check(const char *name, const int32_t *tokens, int count, int vocabulary,
                            MoeError *error) {

@@ -1,8 +1,8 @@
 // Walks a template's tree: evaluates its expressions and runs its statements.
+#include "runtime/base/error.h"
 #include "runtime/jinja/builtins.h"
 #include "runtime/jinja/operators.h"
 #include "runtime/jinja/print.h"
-#include "runtime/model/error.h"
 
 #include <stdlib.h>
 #include <string.h>

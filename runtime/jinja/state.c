@@ -1,7 +1,7 @@
 // The memory, limits and failures of one rendering.
 #include "runtime/jinja/state.h"
 
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 
 #include <stdalign.h>
 #include <stdarg.h>

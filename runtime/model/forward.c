@@ -1,5 +1,5 @@
 // Feeds tokens to a model: checks them, and cuts a batch of sequences into forward steps.
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 #include "runtime/model/model.h"
 
 #include <math.h>

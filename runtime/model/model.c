@@ -1,7 +1,7 @@
 // Opens and closes a model: picks its kernels and threads, and maps its weights.
 #include "runtime/model/model.h"
 
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 #include "runtime/system/limits.h"
 #include "runtime/tokenizer/tokenizer.h"
 

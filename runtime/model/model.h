@@ -1,9 +1,9 @@
 // An open model and its sequences, as the files of this layer see them.
 #pragma once
 
+#include "runtime/base/program.h"
 #include "runtime/model/crowding.h"
 #include "runtime/model/pages.h"
-#include "runtime/model/program.h"
 #include "runtime/weights/weights.h"
 
 typedef struct {

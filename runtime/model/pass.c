@@ -1,5 +1,5 @@
 // Runs one pass of a model's kernels: sizes the scratch arena by a dry run, and starts the team.
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 #include "runtime/model/model.h"
 
 #include <sys/mman.h>

@@ -1,5 +1,5 @@
 // A sequence: its tokens, and the state computed from them, which can be forked and taken back.
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 #include "runtime/model/model.h"
 
 #include <stdlib.h>

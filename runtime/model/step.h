@@ -1,7 +1,7 @@
 // What passes between the runtime and a model's kernels: the model's needs, and one forward step.
 #pragma once
 
-#include "runtime/model/format.h"
+#include "runtime/base/format.h"
 #include "runtime/model/profile.h"
 #include "runtime/model/ranks.h"
 #include "runtime/model/team.h"

@@ -1,6 +1,6 @@
 // Widens a model's small weights to f32, so that kernels meet one type, one stride and no ragged end.
 #include "runtime/model/model.h"
-#include "runtime/model/widen.h"
+#include "runtime/vector/widen.h"
 
 #include <stdlib.h>
 

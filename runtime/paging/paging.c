@@ -1,7 +1,7 @@
 // Runs a model whose weights exceed the memory: pins what every token needs, and reads experts on request.
 #include "runtime/paging/paging.h"
 
-#include "runtime/model/program.h"
+#include "runtime/base/program.h"
 #include "runtime/paging/advice.h"
 #include "runtime/paging/readers.h"
 

@@ -1,7 +1,7 @@
 // Threads that read long runs into huge pages.
 #include "runtime/paging/readers.h"
 
-#include "runtime/model/program.h"
+#include "runtime/base/program.h"
 #include "runtime/paging/advice.h"
 
 #include <signal.h>

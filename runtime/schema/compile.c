@@ -1,6 +1,6 @@
 // Compiles a JSON schema into values and shapes. Each subschema is one value, so recursion is a cycle.
-#include "runtime/generate/array.h"
-#include "runtime/model/error.h"
+#include "runtime/base/array.h"
+#include "runtime/base/error.h"
 #include "runtime/schema/document.h"
 #include "runtime/schema/scalars.h"
 

@@ -1,7 +1,7 @@
 // Reads a schema's JSON: checks keywords, follows references, and joins or tells apart subschemas.
 #include "runtime/schema/document.h"
 
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 
 #include <ctype.h>
 #include <stdlib.h>

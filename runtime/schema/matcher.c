@@ -2,8 +2,8 @@
 // finished.
 #include "runtime/schema/matcher.h"
 
-#include "runtime/generate/array.h"
-#include "runtime/model/error.h"
+#include "runtime/base/array.h"
+#include "runtime/base/error.h"
 #include "runtime/schema/scalars.h"
 
 #include <sys/param.h>

@@ -1,9 +1,9 @@
 // Makes a completion job from its request.
 #include "runtime/server/completion.h"
 
+#include "runtime/base/error.h"
 #include "runtime/chat/plan.h"
 #include "runtime/chat/turn.h"
-#include "runtime/model/error.h"
 #include "runtime/server/shapes.h"
 #include "runtime/tokenizer/characters.h"
 

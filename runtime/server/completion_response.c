@@ -1,6 +1,6 @@
 // Writes a completion's response, whole or streamed, as the engine's events come.
+#include "runtime/base/error.h"
 #include "runtime/generate/engine.h"
-#include "runtime/model/error.h"
 #include "runtime/server/completion.h"
 #include "runtime/server/shapes.h"
 #include "runtime/server/wire.h"

@@ -1,7 +1,7 @@
 // A request that needs the model, between the workers and the event loop.
 #include "runtime/server/job.h"
 
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 #include "runtime/server/wire.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 // Starts and stops the server: its socket, its event loop, its worker and its signals.
 #include "runtime/server/server.h"
 
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 #include "runtime/server/routes.h"
 
 #include <arpa/inet.h>

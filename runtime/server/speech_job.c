@@ -2,9 +2,9 @@
 #include "runtime/server/speech_job.h"
 
 #include "moecc/speech.h"
+#include "runtime/base/error.h"
+#include "runtime/base/program.h"
 #include "runtime/chat/bytes.h"
-#include "runtime/model/error.h"
-#include "runtime/model/program.h"
 #include "runtime/server/wire.h"
 
 #include <limits.h>

@@ -1,7 +1,7 @@
 // The two threads behind the event loop: one reads requests, and the other runs the model.
 #include "runtime/server/worker.h"
 
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 #include "runtime/model/profile.h"
 #include "runtime/server/queue.h"
 

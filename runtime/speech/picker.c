@@ -1,7 +1,7 @@
 // Picks each position's tokens from its logits: guidance, the delay pattern and the end of the speech.
 #include "runtime/speech/picker.h"
 
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 // Speaks a script: steps the model a position at a time, undoes the delays, and decodes whole frames.
-#include "runtime/generate/array.h"
+#include "runtime/base/array.h"
+#include "runtime/base/error.h"
+#include "runtime/base/format.h"
 #include "runtime/generate/prompt.h"
-#include "runtime/model/error.h"
-#include "runtime/model/format.h"
 #include "runtime/speech/decode.h"
 #include "runtime/speech/picker.h"
 

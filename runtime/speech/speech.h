@@ -1,7 +1,7 @@
 // What a generated model.c tells the runtime about its speech, and what its codec's pass is given.
 #pragma once
 
-#include "runtime/model/program.h"
+#include "runtime/base/program.h"
 
 #define MOE_NO_SPEECH "this model makes text, not speech; use `generate`, or compile a speech model"
 

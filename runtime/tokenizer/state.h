@@ -1,7 +1,7 @@
 // What an open tokenizer holds.
 #pragma once
 
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 #include "runtime/tokenizer/tables.h"
 #include "runtime/tokenizer/tokenizer.h"
 

@@ -1,7 +1,7 @@
 // The text API: each call finds the model's tokenizer.
 #include "moecc/text.h"
 
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 #include "runtime/tokenizer/tokenizer.h"
 
 static const MoeTokenizerState *state_of(const MoeModel *model) {

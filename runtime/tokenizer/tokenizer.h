@@ -2,7 +2,7 @@
 #pragma once
 
 #include "moecc/text.h"
-#include "runtime/model/program.h"
+#include "runtime/base/program.h"
 #include "runtime/tokenizer/buffer.h"
 
 typedef struct MoeTokenizerState MoeTokenizerState;

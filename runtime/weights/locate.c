@@ -1,7 +1,7 @@
 // Finds where a program's weight files are now.
 #include "runtime/weights/locate.h"
 
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 #include "runtime/system/hub.h"
 #include "runtime/system/mapping.h"
 

@@ -1,7 +1,7 @@
 // What a program knows about its weight files and its own build. moecc writes one into each model.c.
 #pragma once
 
-#include "runtime/model/program.h"
+#include "runtime/base/program.h"
 
 // Hashes are 64-bit XXH3, as `xxhsum -H3` prints them.
 typedef struct {

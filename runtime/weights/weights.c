@@ -1,7 +1,7 @@
 // Checks that a program's weight files are the right ones, and maps them into one range.
 #include "runtime/weights/weights.h"
 
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 #include "runtime/system/memory.h"
 #include "runtime/weights/hash.h"
 #include "runtime/weights/locate.h"

@@ -1,7 +1,7 @@
 // Finds a program's weight files, checks that they are the right ones, and maps them into one range.
 #pragma once
 
-#include "runtime/model/program.h"
+#include "runtime/base/program.h"
 
 typedef struct {
     const uint8_t *base; // A weight lies at base + its address. A page past the end of each file is readable.

@@ -1,9 +1,9 @@
 // Finds all the tokens that a matcher would take next, without trying each one.
-#include "runtime/schema/vocabulary.h"
+#include "runtime/generate/vocabulary.h"
 
 #include "moecc/text.h"
-#include "runtime/generate/array.h"
-#include "runtime/model/error.h"
+#include "runtime/base/array.h"
+#include "runtime/base/error.h"
 #include "runtime/schema/scalars.h"
 
 #include <sys/param.h>

@@ -1,5 +1,6 @@
 // Gives the codec's weights their places in the packed file.
-#include "compiler/codec/speech.h"
+#include "compiler/plan/codec.h"
+
 #include "compiler/plan/storage.h"
 
 static uint64_t filter_plan(Plan *plan, const CodecFilter *filter, bool has_matrices) {

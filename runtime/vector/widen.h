@@ -1,7 +1,7 @@
 // One stored float of any width as an f32, for the places that read too few to need vectors.
 #pragma once
 
-#include "runtime/model/format.h"
+#include "runtime/base/format.h"
 #include "runtime/vector/vector.h"
 
 INLINE float float_from_bits(uint32_t bits) {

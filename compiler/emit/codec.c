@@ -1,5 +1,6 @@
 // Writes the codec's part of model.c: its layers, the pass that calls them, and what the runtime is told.
-#include "compiler/codec/speech.h"
+#include "compiler/emit/codec.h"
+
 #include "compiler/emit/values.h"
 #include "compiler/support/text.h"
 

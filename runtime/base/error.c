@@ -1,5 +1,5 @@
 // How the runtime reports a failure.
-#include "runtime/model/error.h"
+#include "runtime/base/error.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/generate/generation.h"
-#include "runtime/schema/vocabulary.h"
+#include "runtime/generate/vocabulary.h"
 
 typedef struct MoeConstraint MoeConstraint;
 

@@ -1,9 +1,9 @@
 // Holds one answer to a JSON schema, by ruling out tokens before each draw.
-#include "runtime/schema/constraint.h"
+#include "runtime/generate/constraint.h"
 
-#include "runtime/generate/array.h"
+#include "runtime/base/array.h"
+#include "runtime/base/error.h"
 #include "runtime/generate/stop_text.h"
-#include "runtime/model/error.h"
 
 #include <math.h>
 #include <stdlib.h>
