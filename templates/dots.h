@@ -26,16 +26,21 @@ typedef struct {
     size_t pace; // Prefetching moves on by this many bytes for each vector of weights.
 } Chunk;
 
-// Four of its outputs.
+// Some of its outputs, which are worked on together.
 typedef struct {
-    int output;
+    int output, count;
     const uint8_t *weights[DOT_OUTPUTS], *exponents[DOT_OUTPUTS];
 } Dots;
 
+// For a product of few rows, memory is quickest with two outputs at once; but MXFP4 needs four to hide its latency.
+INLINE bool dots_are_narrow(Format format, int product_rows) {
+    return product_rows <= 4 && format != FORMAT_MXFP4;
+}
+
 // Past the last output, it is repeated, and nothing reads those sums.
-INLINE Dots dots_at(Format format, const Product *product, const Chunk *chunk, int output) {
-    Dots dots = {.output = output};
-    UNROLLED_FOR (int i = 0; i < DOT_OUTPUTS; i++) {
+INLINE Dots dots_at(Format format, const Product *product, const Chunk *chunk, int output, int count) {
+    Dots dots = {.output = output, .count = count};
+    UNROLLED_FOR (int i = 0; i < count; i++) {
         int own = int_min(output + i, chunk->end - 1);
         dots.weights[i] = chunk->weights + (own - chunk->first) * chunk->stride;
         if (format == FORMAT_MXFP4)
@@ -72,12 +77,12 @@ INLINE Quad sums_fold(const Vec sums[DOT_OUTPUTS]) {
 }
 
 INLINE void dots_step(Format format, const Chunk *chunk, const Dots *dots, const uint8_t *const *inputs,
-                      Tile tile, size_t vector, Bits mask, Vec sums[][DOT_OUTPUTS]) {
+                      int rows, size_t vector, Bits mask, Vec sums[][DOT_OUTPUTS]) {
     Bits weights[DOT_OUTPUTS];
-    UNROLLED_FOR (int i = tile.first_strip; i < tile.first_strip + tile.strips; i++)
+    UNROLLED_FOR (int i = 0; i < dots->count; i++)
         weights[i] = dots_load(format, chunk, dots, i, vector) & mask;
-    UNROLLED_FOR (int row = 0; row < tile.rows; row++)
-        UNROLLED_FOR (int i = tile.first_strip; i < tile.first_strip + tile.strips; i++) {
+    UNROLLED_FOR (int row = 0; row < rows; row++)
+        UNROLLED_FOR (int i = 0; i < dots->count; i++) {
             Bits values = bits_load(inputs[row] + vector * VECTOR_BYTES);
             sums[row][i] = format_operand(format) == OPERAND_F32
                                ? vec_fma((Vec)weights[i], (Vec)values, sums[row][i])
@@ -85,29 +90,27 @@ INLINE void dots_step(Format format, const Chunk *chunk, const Dots *dots, const
         }
 }
 
-// A strip of this tile is one output.
-INLINE void dots_tile(Format format, Chunk *chunk, const Dots *dots, const uint8_t *const *inputs, Tile tile,
+INLINE void dots_sum(Format format, Chunk *chunk, const Dots *dots, const uint8_t *const *inputs, int rows,
                       Vec sums[][DOT_OUTPUTS]) {
     // One prefetch for each cache line of weights; half as many for a full tile, which is seldom alone.
-    int spacing = int_max(VECTOR_BYTES / vector_stored_bytes(format), tile.rows > 4 ? 2 : 1);
+    int spacing = int_max(VECTOR_BYTES / vector_stored_bytes(format), rows > 4 ? 2 : 1);
     size_t whole = (size_t)(chunk->inputs / vector_inputs(format));
     ROLLED_FOR (size_t vector = 0; vector < whole; vector++) {
-        UNROLLED_FOR (int i = 0; i < tile.strips; i += spacing)
+        UNROLLED_FOR (int i = 0; i < dots->count; i += spacing)
             __builtin_prefetch(chunk->ahead + chunk->pace * (size_t)i);
-        chunk->ahead += chunk->pace * (size_t)tile.strips;
-        dots_step(format, chunk, dots, inputs, tile, vector, UINT32_MAX, sums);
+        chunk->ahead += chunk->pace * (size_t)dots->count;
+        dots_step(format, chunk, dots, inputs, rows, vector, UINT32_MAX, sums);
     }
     int left_bytes = chunk->inputs % vector_inputs(format) * operand_value_bytes(format_operand(format));
     if (format != FORMAT_MXFP4 && left_bytes) { // What follows a row may be NaN, so it is masked out.
         Ints left = left_bytes - 4 * vec_lanes();
-        dots_step(format, chunk, dots, inputs, tile, whole, (Bits)((left >= 4) | ((left == 2) & 0xFFFF)),
+        dots_step(format, chunk, dots, inputs, rows, whole, (Bits)((left >= 4) | ((left == 2) & 0xFFFF)),
                   sums);
     }
 }
 
 INLINE void dots_multiply(Format format, const Product *product, Chunk *chunk, const Dots *dots,
                           int first_row, int rows) {
-    int outputs = rows * DOT_OUTPUTS <= TILE_SUMS ? DOT_OUTPUTS : DOT_OUTPUTS / 2;
     const uint8_t *inputs[DOT_ROWS];
     Vec sums[DOT_ROWS][DOT_OUTPUTS];
     UNROLLED_FOR (int row = 0; row < rows; row++) {
@@ -116,11 +119,21 @@ INLINE void dots_multiply(Format format, const Product *product, Chunk *chunk, c
         UNROLLED_FOR (int i = 0; i < DOT_OUTPUTS; i++)
             sums[row][i] = 0;
     }
-    UNROLLED_FOR (int first = 0; first < DOT_OUTPUTS; first += outputs)
-        dots_tile(format, chunk, dots, inputs, (Tile){first_row, rows, first, outputs}, sums);
+    dots_sum(format, chunk, dots, inputs, rows, sums);
     UNROLLED_FOR (int row = 0; row < rows; row++) {
         float *out = rows_at(product->sums, first_row + row) + (dots->output - product->first);
-        UNALIGNED(Quad, out) = sums_fold(sums[row]) + (chunk->input ? UNALIGNED(Quad, out) : 0);
+        Quad total = 0;
+        if (chunk->input)
+            memcpy(&total, out, (size_t)dots->count * sizeof *out);
+        total += sums_fold(sums[row]);
+        memcpy(out, &total, (size_t)dots->count * sizeof *out);
+    }
+}
+
+INLINE void rows_multiply(Format format, const Product *product, Chunk *chunk, int first_row, int rows, int outputs) {
+    ROLLED_FOR (int output = chunk->first; output < chunk->end; output += outputs) {
+        Dots dots = dots_at(format, product, chunk, output, outputs);
+        dots_multiply(format, product, chunk, &dots, first_row, rows);
     }
 }
 
@@ -128,11 +141,13 @@ INLINE void dots_multiply(Format format, const Product *product, Chunk *chunk, c
 INLINE const uint8_t *chunk_multiply_as(Format format, const Product *original, Chunk chunk) {
     const Product product = *original; // Stores to the sums could otherwise alias it.
     ROLLED_FOR (int row = 0; row < product.count; row += DOT_ROWS)
-        ROLLED_FOR (int output = chunk.first; output < chunk.end; output += DOT_OUTPUTS) {
-            Dots dots = dots_at(format, &product, &chunk, output);
-            UNROLLED_FOR (int rows = DOT_ROWS; rows > 0; rows--)
-                if (rows == int_min(DOT_ROWS, product.count - row))
-                    dots_multiply(format, &product, &chunk, &dots, row, rows);
+        UNROLLED_FOR (int rows = DOT_ROWS; rows > 0; rows--) {
+            if (rows != int_min(DOT_ROWS, product.count - row))
+                continue;
+            if (rows * DOT_OUTPUTS > TILE_SUMS || dots_are_narrow(format, int_max(rows, product.count)))
+                rows_multiply(format, &product, &chunk, row, rows, DOT_OUTPUTS / 2);
+            else
+                rows_multiply(format, &product, &chunk, row, rows, DOT_OUTPUTS);
         }
     return chunk.ahead;
 }

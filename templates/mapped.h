@@ -11,7 +11,7 @@ _Static_assert(PANEL *WIDENED_STRIDE <= PRODUCT_ROOM_BYTES, "a widened chunk mus
 // Widens a chunk into the product's room, and does one pass's share of the prefetching.
 INLINE void chunk_widen(Format format, const Product *product, Chunk *chunk) {
     ROLLED_FOR (int output = chunk->first; output < chunk->end; output += DOT_OUTPUTS) {
-        Dots dots = dots_at(format, product, chunk, output);
+        Dots dots = dots_at(format, product, chunk, output, DOT_OUTPUTS);
         uint8_t *out = product->room + (output - chunk->first) * WIDENED_STRIDE;
         ROLLED_FOR (size_t vector = 0; vector < (size_t)divide_up(chunk->inputs, vector_inputs(format));
                     vector++) {
@@ -94,7 +94,7 @@ INLINE void block_multiply(Format format, const Product *product, int first, int
 INLINE void mapped_multiply(Format format, const Product *product) {
     _Static_assert(MOST_ROW_SCALES > UINT8_MAX, "each MXFP4 exponent needs a table");
     WordTable tables[MOST_ROW_SCALES];
-    int outputs = product->count <= TILE_ROWS ? DOT_OUTPUTS : PANEL;
+    int outputs = product->count > TILE_ROWS ? PANEL : dots_are_narrow(format, product->count) ? DOT_OUTPUTS / 2 : DOT_OUTPUTS;
     ROLLED_FOR (int first = product->first, end = 0; first < product->end; first = end) {
         end = int_min(first + outputs, product->end);
         if (format == FORMAT_FP8)

@@ -87,13 +87,13 @@ typedef struct {
 } Window;
 
 INLINE void window_fetch(Window *window, int bytes) {
-    enum { FETCH_BYTES = 4 * VECTOR_BYTES };
-    UNROLLED_FOR (int done = 0; done < bytes; done += FETCH_BYTES) {
-        UNROLLED_FOR (int line = 0; line < FETCH_BYTES; line += VECTOR_BYTES)
+    int at_once = int_min(bytes, 4 * VECTOR_BYTES);
+    UNROLLED_FOR (int done = 0; done < bytes; done += at_once) {
+        UNROLLED_FOR (int line = 0; line < at_once; line += VECTOR_BYTES)
             __builtin_prefetch(window->at + line);
-        window->left -= FETCH_BYTES;
+        window->left -= at_once;
         bool ended = window->left <= 0;
-        window->at += FETCH_BYTES + (ended ? window->stride - window->run : 0);
+        window->at += at_once + (ended ? window->stride - window->run : 0);
         window->left += ended ? window->run : 0;
     }
 }
@@ -111,10 +111,9 @@ INLINE void patch_multiply(Format format, const Product *product, Patch patch, c
 }
 
 // A window is a patch's inputs by all of the product's outputs.
-INLINE void few_rows_multiply(Format format, const Product *product, const Product *original) {
+INLINE void few_rows_multiply(Format format, const Product *product, const Product *original, int patch_steps) {
     const LinearShape *shape = product->shape;
-    // The fewer rows at once, the nearer to one stream; but FP8 must pay for its tables.
-    int patch_steps = format == FORMAT_FP8 ? LANES : 4, inputs = patch_steps * step_inputs(format);
+    int inputs = patch_steps * step_inputs(format);
     int64_t stride = stored_bytes(format, shape->input_stride),
             run_bytes = stored_bytes(format, (product->end - product->first) * shape->output_stride);
     const uint8_t *start = product->matrix + stored_bytes(format, product->first * shape->output_stride);
@@ -161,6 +160,8 @@ INLINE void many_rows_multiply(Format format, const Product *product, const Prod
     }
 }
 
+// The fewer steps in a patch, the nearer its reads are to one stream; but each must pay for loading and storing
+// every row's sums, and in FP8 for its tables.
 INLINE void transposed_multiply(Format format, const Product *original) {
     // Copies that no store can alias, so that their fields stay in registers.
     const LinearShape shape = *original->shape;
@@ -168,8 +169,12 @@ INLINE void transposed_multiply(Format format, const Product *original) {
     product.shape = &shape;
     if (product.count > TILE_ROWS)
         many_rows_multiply(format, &product, original);
+    else if (format == FORMAT_FP8)
+        few_rows_multiply(format, &product, original, LANES);
+    else if (product.count > 2)
+        few_rows_multiply(format, &product, original, 4);
     else
-        few_rows_multiply(format, &product, original);
+        few_rows_multiply(format, &product, original, 2);
 }
 
 MULTIPLY_DEFINE(multiply_transposed_F32, transposed_multiply, FORMAT_F32)

@@ -54,8 +54,7 @@ ScaleGrid scale_grid_of(const View *matrices, int count) {
     for (const View *matrix = matrices; matrix < matrices + count; matrix++)
         if (!blocks_line_up(*matrix, skipped))
             fail("%s: %s has scale blocks of %d x %d that do not line up with its use; add --quant q8 or "
-                 "--quant "
-                 "bf16 to repack it",
+                 "--quant bf16 to repack it",
                  matrix->tensor->shard->path, matrix->tensor->name, tensor->block_rows,
                  tensor->block_columns);
     int row_shift = __builtin_ctz((unsigned)tensor->block_rows),
