@@ -33,6 +33,7 @@ class Contest:
     size: int
     ours: list[float] = field(default_factory=list)
     theirs: dict[str, list[float]] = field(default_factory=dict)
+    bandwidths: list[float] = field(default_factory=list)  # Just before each round, for plain decoding.
     bytes_per_token: int = 0
 
     def title(self) -> str:
@@ -120,9 +121,17 @@ def measure_limits(contest: Contest, threads: int) -> dict[str, float]:
     return {name: float(value) for name, value in found.groupdict().items()}
 
 
+def bandwidth_share(contest: Contest) -> str:
+    shares = [
+        rate * contest.bytes_per_token / 1e9 / bandwidth
+        for rate, bandwidth in zip(contest.ours, contest.bandwidths, strict=False)
+    ]
+    return f"{statistics.median(shares):.0%} ({min(shares):.0%} to {max(shares):.0%})" if shares else ""
+
+
 def report(contests: list[Contest], limits: list[dict[str, float]]) -> list[Bar]:
     bars = []
-    print("| Work | moecc | Peer | Ratio | Weights read, share of bandwidth |\n|---|---|---|---|---|")
+    print("| Work | moecc | Peer | Ratio | Share of the bandwidth |\n|---|---|---|---|---|")
     for contest in contests:
         ratio = statistics.median(
             ours / theirs for ours, theirs in zip(contest.ours, contest.best_peer(), strict=True)
@@ -130,14 +139,9 @@ def report(contests: list[Contest], limits: list[dict[str, float]]) -> list[Bar]
         bar = Bar(
             contest.title(), statistics.median(contest.ours), statistics.median(contest.best_peer()), ratio
         )
-        read = bar.ours * contest.bytes_per_token / 1e9
-        bandwidth = statistics.median(limit["read"] for limit in limits)
-        share = (
-            f"{read:.0f} GB/s, {read / bandwidth:.0%}"
-            if (contest.kind, contest.size) == ("decode", 0)
-            else ""
+        print(
+            f"| {bar.title} | {bar.ours:.0f} | {bar.theirs:.0f} | {ratio:.2f} | {bandwidth_share(contest)} |"
         )
-        print(f"| {bar.title} | {bar.ours:.0f} | {bar.theirs:.0f} | {ratio:.2f} | {share} |")
         bars.append(bar)
     for name in limits[0]:
         values = [limit[name] for limit in limits]
@@ -179,8 +183,11 @@ def main() -> None:
     for _ in range(options.rounds):
         for contest in contests:
             # Memory's speed drifts within minutes, so it is sampled beside each decoding.
-            if contest is contests[0] or (contest.kind, contest.size) == ("decode", 0):
+            decoding = (contest.kind, contest.size) == ("decode", 0)
+            if decoding or contest is contests[0]:
                 limits.append(measure_limits(contest, options.threads))
+            if decoding:
+                contest.bandwidths.append(limits[-1]["read"])
             time_ours(contest, options.threads)
             for flash in options.flash.split(","):
                 time_peer(contest, options.peer, options.threads, flash)
