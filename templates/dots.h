@@ -32,7 +32,8 @@ typedef struct {
     const uint8_t *weights[DOT_OUTPUTS], *exponents[DOT_OUTPUTS];
 } Dots;
 
-// For a product of few rows, memory is quickest with two outputs at once; but MXFP4 needs four to hide its latency.
+// For a product of few rows, memory is quickest with two outputs at once; but MXFP4 needs four to hide its
+// latency.
 INLINE bool dots_are_narrow(Format format, int product_rows) {
     return product_rows <= 4 && format != FORMAT_MXFP4;
 }
@@ -91,7 +92,7 @@ INLINE void dots_step(Format format, const Chunk *chunk, const Dots *dots, const
 }
 
 INLINE void dots_sum(Format format, Chunk *chunk, const Dots *dots, const uint8_t *const *inputs, int rows,
-                      Vec sums[][DOT_OUTPUTS]) {
+                     Vec sums[][DOT_OUTPUTS]) {
     // One prefetch for each cache line of weights; half as many for a full tile, which is seldom alone.
     int spacing = int_max(VECTOR_BYTES / vector_stored_bytes(format), rows > 4 ? 2 : 1);
     size_t whole = (size_t)(chunk->inputs / vector_inputs(format));
@@ -130,7 +131,8 @@ INLINE void dots_multiply(Format format, const Product *product, Chunk *chunk, c
     }
 }
 
-INLINE void rows_multiply(Format format, const Product *product, Chunk *chunk, int first_row, int rows, int outputs) {
+INLINE void rows_multiply(Format format, const Product *product, Chunk *chunk, int first_row, int rows,
+                          int outputs) {
     ROLLED_FOR (int output = chunk->first; output < chunk->end; output += outputs) {
         Dots dots = dots_at(format, product, chunk, output, outputs);
         dots_multiply(format, product, chunk, &dots, first_row, rows);

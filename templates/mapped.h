@@ -94,7 +94,9 @@ INLINE void block_multiply(Format format, const Product *product, int first, int
 INLINE void mapped_multiply(Format format, const Product *product) {
     _Static_assert(MOST_ROW_SCALES > UINT8_MAX, "each MXFP4 exponent needs a table");
     WordTable tables[MOST_ROW_SCALES];
-    int outputs = product->count > TILE_ROWS ? PANEL : dots_are_narrow(format, product->count) ? DOT_OUTPUTS / 2 : DOT_OUTPUTS;
+    int outputs = product->count > TILE_ROWS                ? PANEL
+                  : dots_are_narrow(format, product->count) ? DOT_OUTPUTS / 2
+                                                            : DOT_OUTPUTS;
     ROLLED_FOR (int first = product->first, end = 0; first < product->end; first = end) {
         end = int_min(first + outputs, product->end);
         if (format == FORMAT_FP8)

@@ -111,7 +111,8 @@ INLINE void patch_multiply(Format format, const Product *product, Patch patch, c
 }
 
 // A window is a patch's inputs by all of the product's outputs.
-INLINE void few_rows_multiply(Format format, const Product *product, const Product *original, int patch_steps) {
+INLINE void few_rows_multiply(Format format, const Product *product, const Product *original,
+                              int patch_steps) {
     const LinearShape *shape = product->shape;
     int inputs = patch_steps * step_inputs(format);
     int64_t stride = stored_bytes(format, shape->input_stride),
@@ -160,8 +161,8 @@ INLINE void many_rows_multiply(Format format, const Product *product, const Prod
     }
 }
 
-// The fewer steps in a patch, the nearer its reads are to one stream; but each must pay for loading and storing
-// every row's sums, and in FP8 for its tables.
+// The fewer steps in a patch, the nearer its reads are to one stream; but each must pay for loading and
+// storing every row's sums, and in FP8 for its tables.
 INLINE void transposed_multiply(Format format, const Product *original) {
     // Copies that no store can alias, so that their fields stay in registers.
     const LinearShape shape = *original->shape;

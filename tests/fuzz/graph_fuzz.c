@@ -7,6 +7,7 @@
 #include "compiler/codec/speech.h"
 #include "compiler/graph/graph.h"
 #include "compiler/inspect/describe.h"
+#include "compiler/plan/codec.h"
 #include "compiler/plan/plan.h"
 #include "compiler/support/text.h"
 #include "tests/fuzz/trap.h"
