@@ -28,15 +28,19 @@ INLINE void chunk_widen(Format format, const Product *product, Chunk *chunk) {
     chunk->stride = WIDENED_STRIDE;
 }
 
+INLINE bool format_needs_widening(Format format) {
+    return format != FORMAT_F32 && format != FORMAT_BF16;
+}
+
 INLINE bool product_widens_ahead(Format format, const Product *product) {
-    return format != FORMAT_F32 && format != FORMAT_BF16 && product->count > DOT_ROWS;
+    return format_needs_widening(format) && product->count > DOT_ROWS;
 }
 
 // Gives where prefetching has got to.
 INLINE const uint8_t *chunk_multiply(Format format, const Product *product, Chunk chunk) {
     if (product_widens_ahead(format, product))
         chunk_widen(format, product, &chunk);
-    else if (format != FORMAT_F32 && format != FORMAT_BF16)
+    else if (format_needs_widening(format))
         return chunk_multiply_as(format, product, chunk);
     const Chunk plain = chunk; // Only this copy needs an address.
     return format_operand(format) == OPERAND_F32 ? chunk_multiply_f32(product, &plain)

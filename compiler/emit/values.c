@@ -55,8 +55,7 @@ static const char *grid_text(ScaleGrid grid) {
     initialiser_add_int(&values, "input_shift", grid.input_shift);
     initialiser_add_int(&values, "output_stride", grid.output_stride);
     initialiser_add_int(&values, "input_stride", grid.input_stride);
-    if (grid.skipped_outputs)
-        initialiser_add_int(&values, "skipped_outputs", grid.skipped_outputs);
+    initialiser_add_int(&values, "skipped_outputs", grid.skipped_outputs);
     return initialiser_text(&values);
 }
 

@@ -55,11 +55,12 @@ INLINE void run_read(Format format, const Source *source, int64_t element, int64
 INLINE void scaled_run_read(const Source *source, int64_t element, int64_t step, int count, float *out,
                             size_t out_step) {
     const Tensor *tensor = source->view.tensor;
+    Format scale_format = scales_format(tensor);
     int64_t sharing = 0; // Elements left that have this scale.
     float scale = 1;
     for (int i = 0; i < count; i++, element += step) {
         if (step != 1 || --sharing <= 0) {
-            scale = scale_widen(scales_format(tensor), source->scales, element_scale_index(tensor, element));
+            scale = scale_widen(scale_format, source->scales, element_scale_index(tensor, element));
             sharing =
                 tensor->block_columns - element % tensor->shape[tensor->rank - 1] % tensor->block_columns;
         }

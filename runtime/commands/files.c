@@ -61,9 +61,8 @@ MoeStatus moe_file_read(const char *path, MoeFileLimit limit, char **bytes, size
 
 // UTF-16 may be valid UTF-8 too, but then has NULs, which no text file does.
 static MoeStatus text_clean(const char *name, char *text, size_t *length, MoeError *error) {
-    static const char MARK[] = "\uFEFF";
     size_t valid = moe_utf8_valid_length(text, strlen(text)), kept = 0, line = 1;
-    for (size_t at = strncmp(text, MARK, strlen(MARK)) == 0 ? strlen(MARK) : 0; at < valid; at++) {
+    for (size_t at = moe_utf8_mark_length(text, *length); at < valid; at++) {
         if (text[at] == '\r' && text[at + 1] != '\n')
             text[at] = '\n';
         line += text[at] == '\n';
